@@ -1,0 +1,1 @@
+"""The delta analyzer and leaderboards: DataFrames in, DataFrames out."""

@@ -1,0 +1,1 @@
+"""What a notebook holds: `run`, `arun` and Run."""

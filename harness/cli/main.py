@@ -1,0 +1,58 @@
+"""The `harness` command: finds the commands, and turns errors into messages and exit statuses."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+from typing import Any
+
+import click
+
+from harness.cli import commands
+from harness.errors import InputError, Refused, Stop
+
+
+def _complain(message: object) -> None:
+    from harness.report.safe_text import for_terminal
+
+    click.echo(for_terminal(str(message)), err=True)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _complain(record.getMessage())
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name.removesuffix("_") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        for module in pkgutil.iter_modules(commands.__path__):
+            if module.name.removesuffix("_") == name:
+                command: click.Command = importlib.import_module(f"{commands.__name__}.{module.name}").command
+                return command
+        return None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        log, notices = logging.getLogger("harness"), _Notices()
+        log.addHandler(notices)
+        try:
+            return super().invoke(ctx)
+        except (InputError, Refused) as error:
+            _complain(f"Error: {error}")
+            sys.exit(2)
+        except Stop as stop:
+            _complain(f"Stopped: {stop}")
+            sys.exit(3)
+        except KeyboardInterrupt:
+            _complain("Interrupted. Every reply that arrived is stored; the same command goes on from there.")
+            sys.exit(130)
+        finally:
+            log.removeHandler(notices)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="harness")
+def main() -> None:
+    """Behavioural A/B experiments on language models, scored blind and reported with honest uncertainty."""

@@ -1,0 +1,1 @@
+"""Experiments, A/B programs, and finding things by name or file."""

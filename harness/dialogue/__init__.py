@@ -1,0 +1,1 @@
+"""The subject, and the probes that hold conversations with it."""

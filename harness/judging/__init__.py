@@ -1,0 +1,1 @@
+"""Judges and checks: blinded transcripts in, validated verdicts out."""

@@ -1,0 +1,1 @@
+"""Carrying out a design: plan, schedule, resume."""

@@ -1,0 +1,168 @@
+"""A run folder: the manifest, the transcripts, the verdicts, the labels and the replies."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import filelock
+from pydantic import ValidationError
+
+from harness.errors import InputError
+from harness.records import Transcript, Trial, Verdict
+from harness.store.calls import CallStore, Tally
+from harness.store.log import Log, Summary
+from harness.store.manifest import FORMAT_VERSION, Manifest
+
+MANIFEST = "manifest.json"
+_LOCK = ".lock"
+_TRIAL_FIELDS = set(Trial.model_fields)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace `path` whole or not at all."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def summarize_transcript(transcript: Transcript) -> Summary:
+    """What tables and schedules need to know of a transcript without reading it."""
+    return {
+        **transcript.model_dump(mode="json", include=_TRIAL_FIELDS | {"id", "paraphrase", "collected"}),
+        "key": transcript.key,
+        "missing": transcript.missing.reason if transcript.missing else None,
+        "retry": bool(transcript.missing and transcript.missing.retry),
+        "messages": len(transcript.messages),
+        "words": sum(len(reply.split()) for reply in transcript.replies),
+        "truncated": transcript.truncated,
+    }
+
+
+def summarize_verdict(verdict: Verdict) -> Summary:
+    return {
+        "key": verdict.id,
+        "targets": list(verdict.targets),
+        "turn": verdict.turn,
+        "judge": verdict.judge,
+        "version": verdict.version,
+        "rater": [verdict.rater.kind, verdict.rater.name, verdict.rater.version],
+        "repeat": verdict.repeat,
+        "values": verdict.values,
+        "missing": verdict.missing.reason if verdict.missing else None,
+        "retry": bool(verdict.missing and verdict.missing.retry),
+    }
+
+
+class RunFolder:
+    """`RunFolder(path)` reads, even while a run is going on. `RunFolder.for_writing` is held by one process at a time."""
+
+    def __init__(self, path: str | Path, *, lock: filelock.BaseFileLock | None = None) -> None:
+        self.path = Path(path)
+        self._lock = lock
+        self.manifest = self._read_manifest()
+
+    @classmethod
+    def for_writing(cls, path: str | Path, name: str | None = None) -> Self:
+        """Lock the folder. With a `name`, a folder that holds no run is made into one."""
+        path = Path(path)
+        if name is None:
+            cls(path)
+        # The lock is the operating system's, so a process that crashes leaves none behind.
+        lock = filelock.FileLock(path / _LOCK, thread_local=False)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            if not (path / MANIFEST).exists() and any(not file.name.startswith(".") for file in path.iterdir()):
+                raise InputError(f"{path} holds other files and no run. Name a new or empty folder with --out.")
+            lock.acquire(blocking=False)
+            if name is not None and not (path / MANIFEST).exists():
+                write_atomically(path / MANIFEST, Manifest(name=name).model_dump_json(indent=2))
+            return cls(path, lock=lock)
+        except filelock.Timeout:
+            raise InputError(f"Another process is writing to {path}. Wait for it, or use another --out.") from None
+        except OSError as error:
+            lock.release()
+            raise InputError(f"Cannot write to {path}: {error.strerror}. Name another folder with --out.") from None
+        except BaseException:
+            lock.release()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if "calls" in self.__dict__:
+            self.calls.close()
+        if self._lock:
+            self._lock.release()
+
+    @cached_property
+    def transcripts(self) -> Log[Transcript]:
+        """By `Transcript.key`, at every version."""
+        return Log(self.path / "transcripts.jsonl", Transcript, summarize_transcript, writable=bool(self._lock))
+
+    @cached_property
+    def verdicts(self) -> Log[Verdict]:
+        """By `Verdict.id`, at every version."""
+        return Log(self.path / "verdicts.jsonl", Verdict, summarize_verdict, writable=bool(self._lock))
+
+    @cached_property
+    def calls(self) -> CallStore:
+        return CallStore(self.path / "calls")
+
+    def labels(self, *, writable: bool = False) -> Log[Verdict]:
+        """Gold labels. They need not wait for a run to end, so their writer brings a lock of its own."""
+        return Log(self.path / "labels.jsonl", Verdict, summarize_verdict, writable=writable)
+
+    def tallies(self) -> list[Tally]:
+        return self.calls.tallies() if (self.path / "calls").is_dir() else []
+
+    def current(self) -> list[Summary]:
+        """The summaries of the transcripts at the versions last run."""
+        return [
+            summary
+            for summary in self.transcripts.summaries()
+            if self.manifest.is_current(Trial.model_construct(**{name: summary[name] for name in _TRIAL_FIELDS}))
+        ]
+
+    def add_verdict(self, verdict: Verdict) -> None:
+        """Store `verdict` after those that it was combined from."""
+        for member in verdict.members:
+            stored = self.verdicts.entries.get(member.id)
+            if stored is None or stored.summary["retry"]:
+                self.add_verdict(member)
+        self.verdicts.append(verdict)
+
+    def save_manifest(self) -> None:
+        write_atomically(self.path / MANIFEST, self.manifest.model_dump_json(indent=2))
+
+    def refresh(self) -> None:
+        """See what a running process has added."""
+        self.manifest = self._read_manifest()
+        self.transcripts.refresh()
+        self.verdicts.refresh()
+
+    def _read_manifest(self) -> Manifest:
+        path = self.path / MANIFEST
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{self.path} has format {stored['format_version']}, from a later harness. Upgrade.")
+            return Manifest.model_validate(stored)
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(
+                f"{self.path} is not a run folder: it has no {MANIFEST}. Runs are under results/ unless --out was given."
+            ) from None
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+            raise InputError(f"Cannot read {path}: {cause}. Restore it from a copy.") from None
