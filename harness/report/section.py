@@ -1,0 +1,51 @@
+"""What an experiment adds to a report."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING
+
+from harness.errors import InputError
+
+if TYPE_CHECKING:
+    import altair as alt
+    import pandas as pd
+
+_FILE_STEM = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+_TAKEN = ("scores", "deltas", "comparisons")
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """One titled part of a report: any of a text, a table and a chart.
+
+    An experiment's `sections(run)` yields them. In a table with a `transcript_id` column, each row links to its
+    transcript; `model`, `probe`, `item` and `condition` columns link to the transcripts that they name.
+    """
+
+    title: str
+    text: str = ""
+    """Markdown. HTML in it is shown as text, and images are not loaded."""
+    _: KW_ONLY
+    table: pd.DataFrame | None = None
+    chart: alt.TopLevelMixin | None = None
+    file: str | None = None
+    """The table is also written to `<file>.csv`."""
+    headline: bool = False
+    """Printed in the terminal too, and shown at the top of the report."""
+
+    def __post_init__(self) -> None:
+        if self.table is not None and not hasattr(self.table, "columns"):
+            raise InputError(f"The table of section '{self.title}' must be a pandas DataFrame.")
+        if self.chart is not None and not hasattr(self.chart, "to_json"):
+            raise InputError(f"The chart of section '{self.title}' must be an Altair chart.")
+        if self.file is None:
+            return
+        if self.table is None:
+            raise InputError(f"Section '{self.title}' names a file but has no table to write to it.")
+        if not _FILE_STEM.fullmatch(self.file) or self.file.lower() in _TAKEN:
+            raise InputError(
+                f"Section '{self.title}' cannot be written as '{self.file}'. Give a name of letters, digits, _ and -, "
+                f"without .csv, other than {', '.join(_TAKEN)}."
+            )
