@@ -1,0 +1,167 @@
+"""Finding a table's columns, and reading their cells as names, numbers or yes/no without guessing."""
+
+import logging
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from harness.errors import InputError, choices
+from harness.records import encodable
+
+DecimalMark = Literal[".", ","]
+
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+"""How a missing number or yes/no is written. In a column of names, all but the first are names."""
+YES_NO = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0"], 0.0),
+}
+_NOTATIONS = {
+    mark: re.compile(rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?")
+    for mark, group in [(".", ","), (",", ".")]
+}
+
+log = logging.getLogger(__name__)
+
+
+def cell_text(value: Any) -> str:
+    """A value as a CSV file would hold it."""
+    if isinstance(value, str):
+        return str(encodable(value))
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    return str(value)
+
+
+def map_cells(column: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
+    """Apply `function` once to each distinct value: a long table has few."""
+    values = column.tolist()
+    # In a column of mixed types, 1 and True would count as one value and a list could not be counted at all.
+    if column.dtype != object or pd.api.types.infer_dtype(column, skipna=False) == "string":
+        function = {value: function(value) for value in set(values)}.__getitem__
+    return pd.Series([function(value) for value in values], index=column.index, name=column.name, dtype=object)
+
+
+def fold(text: str) -> str:
+    """`text` without the differences of case, spacing and Unicode form that a reader would overlook."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_rows(rows: Iterable[object]) -> str:
+    """As in `rows 3, 8, 9 and 12 more`."""
+    numbers = list(rows)
+    listed = ", ".join(map(str, numbers[:5]))
+    return f"row{'s' * (len(numbers) > 1)} {listed}" + (f" and {len(numbers) - 5} more" if len(numbers) > 5 else "")
+
+
+def source(table: pd.DataFrame) -> str:
+    return str(table.attrs.get("source", "The table"))
+
+
+def find_column(table: pd.DataFrame, name: str) -> str | None:
+    """The column called `name`, whatever its case, spaces, hyphens and underscores; None if there is none."""
+    if name in table.columns:
+        return name
+    found = [known for known in table.columns if _bare(str(known)) == _bare(name)]
+    if len(found) > 1:
+        raise InputError(
+            f"{source(table)}: '{name}' could be the column '{found[0]}' or '{found[1]}'. Name it exactly."
+        )
+    return found[0] if found else None
+
+
+def require_column(table: pd.DataFrame, name: str) -> str:
+    """As `find_column`, but an unknown name is an error that suggests the nearest."""
+    found = find_column(table, name)
+    if found is None:
+        raise InputError(f"{source(table)} has no column '{name}'. {choices(name, map(str, table.columns))}")
+    return found
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[ _-]", "", fold(name))
+
+
+def as_names(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column as text without surrounding spaces. Only an empty cell is no name: `none` and `NA` are names."""
+    column = table[require_column(table, name)]
+    return map_cells(column, lambda cell: unicodedata.normalize("NFC", cell_text(cell)).strip())
+
+
+def as_yes_no(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column as 1.0, 0.0 and NaN. Any cell that is not yes, no or empty is an error that names its row."""
+    cells = _present(table, name)
+    refuse_cells(
+        table, name, ~cells.isin([*YES_NO, ""]), "is neither yes nor no", "Write yes or no, or empty the cell."
+    )
+    return cells.map(YES_NO).astype(float)
+
+
+def as_numbers(table: pd.DataFrame, name: str, decimal: DecimalMark | None = None) -> pd.Series:
+    """A column as floats, with NaN for missing. Any other cell is an error that names its row.
+
+    The decimal mark is the one under which every cell is a number. Where both fit, as in `1,234`, it must be given.
+    """
+    column = table[require_column(table, name)]
+    fix = "Correct it, or empty the cell to count it as missing."
+    if pd.api.types.is_numeric_dtype(column):
+        numbers = column.astype(float)
+        refuse_cells(table, name, numbers.abs() == math.inf, "is not a finite number", fix)
+        return numbers
+
+    cells = _present(table, name)
+    distinct = set(cells.tolist()) - {""}
+    marks = [decimal] if decimal else [".", ","] if any("," in cell for cell in distinct) else ["."]
+    if not decimal and table.attrs.get("separator") == ";":  # the separator of countries that write 1.234,5
+        marks = [".", ","]
+    readings = [{cell: number for cell in distinct if (number := _number(cell, mark)) is not None} for mark in marks]
+    best = max(readings, key=len)
+    if unread := distinct - best.keys():
+        mixed = any(unread <= reading.keys() for reading in readings)
+        cause = "has another decimal mark than the rest of its column" if mixed else "is not a number"
+        refuse_cells(table, name, cells.isin(unread), cause, fix)
+    for other in readings:
+        if len(other) == len(best) and other != best:
+            ambiguous = cells.isin([cell for cell in distinct if other[cell] != best[cell]])
+            fix = "Give the decimal mark: --decimal . or --decimal ,"
+            refuse_cells(table, name, ambiguous, "could have a decimal mark or a thousands separator", fix)
+    return map_cells(cells, best.get).astype(float)
+
+
+def is_number(cell: str) -> bool:
+    return any(_number(fold(cell), mark) is not None for mark in _NOTATIONS)
+
+
+def _number(cell: str, mark: str) -> float | None:
+    cell = cell.replace("−", "-")
+    if not _NOTATIONS[mark].fullmatch(cell):
+        return None
+    number = float(cell.replace("," if mark == "." else ".", "").replace(" ", "").replace("'", "").replace(",", "."))
+    return number if math.isfinite(number) else None
+
+
+def _present(table: pd.DataFrame, name: str) -> pd.Series:
+    """The folded cells of a column, with `""` for each way of writing that there is no value."""
+    cells = map_cells(table[require_column(table, name)], lambda cell: fold(cell_text(cell)))
+    spelled_out = cells.isin(NO_VALUE - {""})
+    if spelled_out.any():
+        log.warning(f"{_locate(table, name, spelled_out)} is counted as missing.")
+    return cells.mask(spelled_out, "")
+
+
+def refuse_cells(table: pd.DataFrame, name: str, bad: pd.Series, cause: str, fix: str) -> None:
+    """If any row is `bad`, raise an error that names the rows and quotes the first one's cell."""
+    if bad.any():
+        raise InputError(f"{_locate(table, name, bad)} {cause}. {fix}")
+
+
+def _locate(table: pd.DataFrame, name: str, rows: pd.Series) -> str:
+    cells = table[require_column(table, name)][rows.to_numpy()]
+    return f"{source(table)}, column '{cells.name}', {name_rows(cells.index)}: '{cell_text(cells.iloc[0])[:60]}'"
