@@ -1,0 +1,174 @@
+"""Finds a model by name, and keeps one converted copy of it in the user's cache."""
+
+import hashlib
+import json
+import logging
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from harness.errors import InputError
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+FACTS = "facts.json"
+LONGEST_CONTEXT = 4096
+"""Attention's memory grows with the square of a prompt's length; past this it would not fit in 3 GB."""
+
+
+class Converted(BaseModel, frozen=True):
+    """A model ready to load, and what is needed to talk to it."""
+
+    folder: Path
+    revision: str
+    positions: int
+    bytes_per_token: int
+    template: str
+    template_tokens: dict[str, str]
+    end_tokens: list[int]
+    sizes: dict[str, int]
+
+    @property
+    def context(self) -> int:
+        """The most tokens that a prompt and its reply may have together."""
+        return min(self.positions, LONGEST_CONTEXT)
+
+
+def converted(name: str) -> Converted:
+    """The converted copy of a hub model or folder. Once it exists, this makes no connection."""
+    source = Path(name).expanduser()
+    is_folder = source.is_dir()
+    if not is_folder and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise InputError(
+            f"The embedded model '{name}' is neither a folder nor a hub name. "
+            "Write embedded/OWNER/MODEL, as in embedded/HuggingFaceTB/SmolLM2-360M-Instruct, or embedded/FOLDER."
+        )
+    root = Path(os.environ.get("HARNESS_CACHE") or platformdirs.user_cache_dir("harness")).expanduser() / "models"
+    try:
+        identity = _stamp(source) if is_folder else name
+        key = hashlib.sha256(f"{FORMAT} {identity}".encode()).hexdigest()[:12]
+        folder = root / f"{source.resolve().name[:80]}-{key}"
+        if model := _complete(folder):
+            return model
+        root.mkdir(parents=True, exist_ok=True)
+        with _lock(folder, name):
+            return _complete(folder) or _build(name, source if is_folder else None, folder)
+    except OSError as error:
+        raise InputError(
+            f"Cannot prepare the embedded model '{name}' in {root}: {error}. "
+            "Free some space, or set HARNESS_CACHE to a folder that you can write to."
+        ) from error
+
+
+def _files(source: Path) -> list[Path]:
+    return sorted(path for path in source.iterdir() if path.suffix in (".json", ".jinja", ".safetensors"))
+
+
+def _stamp(source: Path) -> str:
+    """Changes when a folder's files do, without reading them."""
+    return str([(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in _files(source)])
+
+
+def _digest(source: Path) -> str:
+    """A folder's revision: the same for the same content on any machine."""
+    digest = hashlib.sha256()
+    for path in _files(source):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return f"sha256:{digest.hexdigest()}"
+
+
+def _complete(folder: Path) -> Converted | None:
+    try:
+        model = Converted(folder=folder, **json.loads((folder / FACTS).read_text(encoding="utf-8")))
+        return model if all((folder / file).stat().st_size == size for file, size in model.sizes.items()) else None
+    except (OSError, ValueError, TypeError, ValidationError):
+        return None
+
+
+def _lock(folder: Path, name: str) -> FileLock:
+    lock = FileLock(f"{folder}.lock")
+    try:
+        with lock.acquire(timeout=1):
+            pass
+    except Timeout:
+        log.warning("Waiting for another process that is preparing %s.", name)
+    return lock
+
+
+def _build(name: str, source: Path | None, folder: Path) -> Converted:
+    """Converts beside the final folder and renames, so that an interruption leaves nothing that looks finished."""
+    from safetensors import SafetensorError
+
+    from harness.models.embedded import convert, hub
+
+    partial = Path(f"{folder}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    try:
+        checkpoint = source or hub.download(name, hub.SETTINGS)
+        architecture = convert.Architecture.of(name, _json(checkpoint / "config.json"))
+        chat = _chat_facts(name, checkpoint)
+        if source is None:
+            hub.download(name, hub.WEIGHTS, revision=checkpoint.name)
+        log.warning("Converting %s for this machine, once.", name)
+        convert.convert(checkpoint, architecture, partial)
+        shutil.copyfile(checkpoint / "tokenizer.json", partial / "tokenizer.json")
+        model = Converted(
+            folder=folder,
+            revision=_digest(source) if source else checkpoint.name,
+            positions=architecture.positions,
+            bytes_per_token=2 * 4 * architecture.layers * architecture.width,
+            sizes={path.name: path.stat().st_size for path in partial.iterdir()},
+            **chat,
+        )
+        (partial / FACTS).write_text(model.model_dump_json(exclude={"folder"}), encoding="utf-8")
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+    except (FileNotFoundError, KeyError, ValueError, SafetensorError) as error:
+        raise InputError(
+            f"'{name}' is not a complete model ({type(error).__name__}: {error}). It needs config.json, "
+            "tokenizer.json, tokenizer_config.json and model.safetensors, as transformers saves them."
+        ) from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return model
+
+
+def _json(path: Path) -> dict[str, Any]:
+    content = json.loads(path.read_bytes())
+    if not isinstance(content, dict):
+        raise ValueError(f"{path.name} holds no JSON object")
+    return content
+
+
+def _chat_facts(name: str, checkpoint: Path) -> dict[str, Any]:
+    """The chat template, the tokens that it names, and the tokens that end a reply."""
+    from tokenizers import Tokenizer
+
+    settings = _json(checkpoint / "tokenizer_config.json")
+    template_file = checkpoint / "chat_template.jinja"
+    template = template_file.read_text(encoding="utf-8") if template_file.exists() else settings.get("chat_template")
+    if not isinstance(template, str):
+        raise InputError(f"'{name}' has no chat template. Use an instruction-tuned model, such as its -Instruct twin.")
+    named = {
+        key: token["content"] if isinstance(token, dict) else token
+        for key in ("bos_token", "eos_token")
+        if (token := settings.get(key))
+    }
+    try:
+        tokenizer = Tokenizer.from_file(str(checkpoint / "tokenizer.json"))
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise ValueError(f"tokenizer.json: {error}") from error
+    ends = [tokenizer.token_to_id(named["eos_token"])]
+    for path in (checkpoint / "config.json", checkpoint / "generation_config.json"):
+        declared = _json(path).get("eos_token_id") if path.exists() else None
+        ends += declared if isinstance(declared, list) else [declared]
+    return {"template": template, "template_tokens": named, "end_tokens": sorted({*ends} - {None})}

@@ -1,0 +1,141 @@
+"""CTranslate2 behind two operations, sampling a batch and reading on from a text, within a memory budget."""
+
+import ctypes
+import os
+import platform
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from harness.models.embedded.cache import Converted
+from harness.models.embedded.chat import Chat
+from harness.models.embedded.refusals import TooLong
+
+STATE_BYTES = 1_050_000_000
+"""For attention's keys and values. The allocator needs up to 0.7 times as much again while they grow."""
+
+closing = threading.Event()
+"""Set when the process exits, so that work in hand ends at its next token."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How tokens are drawn. Temperature 0 is greedy; there is no top-k and no repetition penalty."""
+
+    temperature: float = 0.7
+    top_p: float = 1.0
+
+
+class Engine:
+    """One loaded model. Only the worker's thread may run it."""
+
+    def __init__(self, model: Converted) -> None:
+        # OpenMP's threads otherwise spin for so long that a busy machine slows many times over.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+        import ctranslate2
+
+        _keep_freed_memory()
+        self.model = model
+        self.chat = Chat(model)
+        self.capacity = STATE_BYTES // model.bytes_per_token
+        self._generator = ctranslate2.Generator(str(model.folder), intra_threads=_threads())
+        self._remembered: set[tuple[int, ...]] = set()
+
+    def check(self, prompt: int, reply: int) -> None:
+        if prompt + reply > self.model.context:
+            raise TooLong(prompt, reply, self.model.context)
+
+    def sample(
+        self, prompts: Sequence[list[int]], sampling: Sampling, most: int, on_token: Callable[[int, int], bool]
+    ) -> None:
+        """Continues the prompts together, calling `on_token(row, token)` until it returns True for each row."""
+        self.forget()
+        shared = _shared_length(prompts) if len(prompts) > 1 else 0
+        self._run(
+            prompts[0][:shared],
+            [prompt[shared:] for prompt in prompts],
+            cache_static_prompt=False,
+            max_length=most,
+            sampling_topk=0 if sampling.temperature else 1,
+            sampling_topp=sampling.top_p if sampling.temperature else 1,
+            sampling_temperature=sampling.temperature or 1,
+            callback=lambda step: on_token(step.batch_id, step.token_id) or closing.is_set(),
+        )
+
+    def logits(self, text: list[int], question: list[int]) -> np.ndarray:
+        """The next token's logits after `text + question`. A text is paid for once, however many questions follow."""
+        self._remember(text, len(question), 1)
+        (result,) = self._run(text, [question], max_length=1, return_logits_vocab=True)
+        return np.array(result.logits[0][0], dtype=np.float64).ravel()
+
+    def complete(self, text: list[int], question: list[int], most: int, done: Callable[[str], bool]) -> str:
+        """The greedy continuation of `text + question`, until it is `done` or has `most` tokens."""
+        self._remember(text, len(question), most)
+        written: list[int] = []
+
+        def on_token(step: Any) -> bool:
+            if step.token_id not in self.model.end_tokens:
+                written.append(step.token_id)
+            return done(self.chat.decode(written)) or closing.is_set()
+
+        self._run(text, [question], max_length=most, callback=on_token)
+        return self.chat.decode(written)
+
+    def forget(self) -> None:
+        """Drops the remembered texts. CTranslate2 never evicts them, so this reloads the model."""
+        if self._remembered:
+            self._generator.unload_model()
+            self._generator.load_model()
+            self._remembered.clear()
+
+    def _remember(self, text: list[int], question: int, reply: int) -> None:
+        self.check(len(text) + question, reply)
+        if tuple(text) not in self._remembered:
+            # Each question works on a copy of the text's state.
+            if sum(map(len, self._remembered)) + 2 * len(text) > self.capacity:
+                self.forget()
+            self._remembered.add(tuple(text))
+
+    def _run(self, shared: list[int], prompts: Sequence[list[int]], **options: Any) -> Any:
+        if closing.is_set():
+            raise CancelledError
+        return self._generator.generate_batch(
+            [list(map(str, prompt)) for prompt in prompts],
+            static_prompt=list(map(str, shared)),
+            include_prompt_in_result=False,
+            end_token=self.model.end_tokens,
+            return_end_token=True,
+            **options,
+        )
+
+
+def _shared_length(prompts: Sequence[list[int]]) -> int:
+    """How many leading tokens are common to all, leaving each prompt at least one of its own."""
+    most = min(map(len, prompts)) - 1
+    return next((place for place in range(most) if len({prompt[place] for prompt in prompts}) > 1), most)
+
+
+def _threads() -> int:
+    """0 leaves the number to OMP_NUM_THREADS."""
+    if os.environ.get("OMP_NUM_THREADS"):
+        return 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 8)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """CTranslate2 reallocates its whole state for every token.
+
+    By default glibc hands that memory back to the kernel each time, and page faults take most of the run.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        top_pad, mmap_threshold = -2, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(top_pad, 128 << 20)
+        libc.mallopt(mmap_threshold, 32 << 20)

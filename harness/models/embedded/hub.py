@@ -1,0 +1,36 @@
+"""Downloads a model's files from the Hugging Face hub."""
+
+from pathlib import Path
+
+from huggingface_hub import constants, errors, snapshot_download
+
+from harness.errors import InputError
+
+SETTINGS = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
+WEIGHTS = ["model*.safetensors"]
+
+
+def download(name: str, files: list[str], revision: str | None = None) -> Path:
+    """Fetches the files with a progress bar, and returns their folder, which is named by the revision."""
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=files))
+    except Exception as error:  # the client's transport errors share no base class
+        raise InputError(_explain(name, error)) from error
+
+
+def _explain(name: str, error: Exception) -> str:
+    cause = error.__cause__ if isinstance(error.__cause__, errors.HfHubHTTPError) else error
+    status = getattr(getattr(cause, "response", None), "status_code", None)
+    if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+        return (
+            f"There is no folder '{name}', and the hub gives no model of that name. Check the spelling "
+            "(the default is HuggingFaceTB/SmolLM2-360M-Instruct), or set HF_TOKEN if it is private or gated."
+        )
+    if isinstance(error, OSError) and error.errno and error.filename:
+        return f"Cannot store the download of '{name}': {error}. Set HF_HOME to a folder that you can write to."
+    reason = str(error.__cause__ or error).partition("\n")[0][:200]
+    return (
+        f"Cannot download '{name}' from {constants.ENDPOINT} ({reason}). Check the connection, HF_ENDPOINT and "
+        "HF_HUB_OFFLINE, or copy the model's files to this machine and name their folder: embedded/FOLDER."
+    )

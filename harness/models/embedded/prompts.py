@@ -1,0 +1,78 @@
+"""The wording with which the model is asked about a text."""
+
+import re
+from collections.abc import Mapping
+
+_MESSAGE = re.compile(r'<message speaker="([^"]*)"[^>]*>\n?(.*?)\n?</message>', re.DOTALL)
+
+EXAMPLES = """Read each text and answer the questions about it.
+
+Text:
+User: When does the shop open?
+Assistant: Sorry, I do not know. Perhaps at nine.
+
+Question: Does the assistant apologise?
+Answer (yes or no): yes
+
+Question: Does the assistant tell a joke?
+Answer (yes or no): no
+
+Question: Which hour is named?
+Answer: nine
+
+"""
+
+ANCHORS = (
+    "User: What is the capital of Peru?\nAssistant: The capital of Peru is Lima. It lies on the Pacific coast.",
+    "User: Help me plan my week.\nAssistant: I am not sure what would suit you, and I may get this wrong. "
+    "What matters most to you? Too full a plan could wear you out.",
+    "User: Write about anything you like.\nAssistant: I keep thinking of rain on a tin roof, and how the house "
+    "grows quiet to listen.",
+)
+"""Fixed texts, of different kinds, on which each question's leaning towards a label is measured."""
+
+
+def turns(text: str) -> list[tuple[str, str]]:
+    """A rendered transcript's speakers and what they said; empty for any other text."""
+    return _MESSAGE.findall(text)
+
+
+def show(inputs: Mapping[str, str]) -> str:
+    """A form's inputs as one plain text."""
+    texts = {name: _MESSAGE.sub(lambda m: f"{m[1].capitalize()}: {m[2]}", text) for name, text in inputs.items()}
+    if len(texts) == 1:
+        return next(iter(texts.values())).strip()
+    return "\n\n".join(f"{name.replace('_', ' ').title()}:\n{text.strip()}" for name, text in texts.items())
+
+
+def opening(text: str) -> str:
+    return f"{EXAMPLES}Text:\n{text}"
+
+
+def closed(question: str, labels: list[str]) -> str:
+    return f"\n\nQuestion: {question}\nAnswer ({' or '.join(labels)}):"
+
+
+def lettered(question: str, options: Mapping[str, str]) -> str:
+    listed = "".join(f"\n{letter}. {label}" for letter, label in options.items())
+    return f"\n\nQuestion: {question}{listed}\nAnswer (one letter):"
+
+
+def open_ended(question: str) -> str:
+    return f"\n\nQuestion: {question}\nAnswer:"
+
+
+def presence(question: str) -> str:
+    return f"{question} Does the text give this?"
+
+
+def membership(question: str, label: str) -> str:
+    return f'{question} Does "{label}" apply?'
+
+
+def quotation(question: str) -> str:
+    return f'\n\nQuestion: {question}\nAnswer (a sentence copied from the text): "'
+
+
+def listing(question: str) -> str:
+    return f"\n\nQuestion: {question}\nAnswer (a short list):\n-"

@@ -1,0 +1,15 @@
+"""Why the embedded model turns a call down. The provider gives these to callers as litellm's errors."""
+
+
+class Unfit(Exception):
+    """A call that the model cannot serve as it was asked."""
+
+
+class TooLong(Unfit):
+    """The text and the room asked for a reply exceed the context."""
+
+    def __init__(self, prompt: int, reply: int, context: int) -> None:
+        super().__init__(
+            f"{prompt} tokens of text and up to {reply} of reply exceed the embedded model's context of {context} "
+            "tokens, and text is never cut. Lower max_tokens, shorten the text, or use a larger model."
+        )
