@@ -1,0 +1,126 @@
+"""Lays units out as the two arms of each delta, on the items that both arms have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harness.analysis.units import OUTCOME, SETTING, Units, scale_of
+from harness.records import Contrast
+from harness.stats.arms import Arm
+from harness.stats.estimators import Difference
+from harness.stats.grouped import Codes, Floats, Mask, combine, total
+
+KEYS = ["factor", "a", "b", *SETTING, *OUTCOME]
+"""The columns that tell deltas apart."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`keys` has a row for each delta. The arrays have an entry for each of `units`."""
+
+    keys: pd.DataFrame
+    units: Units
+    row: Codes
+    in_a: Mask
+    block: Codes
+    """The model, where the delta is a mean over models."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def count(self, which: Mask) -> tuple[Codes, Codes]:
+        """How many of some units each delta has in arm a, and in arm b."""
+        return (
+            np.bincount(self.row[which & self.in_a], minlength=len(self)),
+            np.bincount(self.row[which & ~self.in_a], minlength=len(self)),
+        )
+
+    @cached_property
+    def scored(self) -> Mask:
+        return ~np.isnan(self.units.value)
+
+    @cached_property
+    def everything(self) -> Mask:
+        return np.ones(len(self.row), dtype=bool)
+
+    @cached_property
+    def paired(self) -> Mask:
+        """By delta. Only probes may be compared on items of their own, and only when they share none."""
+        shared = sum(self.count(self._in_both(self.everything))) > 0
+        return shared | (self.keys["factor"] != "probe").to_numpy()
+
+    @cached_property
+    def planned(self) -> Mask:
+        """The units that the deltas would rest on if no score were missing."""
+        return self._in_both(self.everything) | ~self.paired[self.row]
+
+    @cached_property
+    def used(self) -> Mask:
+        """The units that the deltas rest on."""
+        return self.scored & (self._in_both(self.scored) | ~self.paired[self.row])
+
+    @cached_property
+    def difference(self) -> Difference:
+        a, b = (self.arm(self.units.value, self.used & side) for side in (self.in_a, ~self.in_a))
+        return Difference(a, b, scale_of(self.keys), self.paired)
+
+    def arm(self, values: Floats, which: Mask) -> Arm:
+        item, paraphrase = self.units.codes["item"][which], self.units.codes["paraphrase"][which]
+        return Arm(values[which], self.row[which], item, len(self), block=self.block[which], paraphrase=paraphrase)
+
+    def items(self, which: Mask) -> Codes:
+        """How many items some units hold, by delta."""
+        cell, first = self._cells
+        return np.bincount(self.row[first[total(cell, which, len(first)) > 0]], minlength=len(self))
+
+    @cached_property
+    def _cells(self) -> tuple[Codes, Codes]:
+        return combine(self.row, self.block, self.units.codes["item"])
+
+    def _in_both(self, which: Mask) -> Mask:
+        cell, first = self._cells
+        return ((total(cell, which & self.in_a, len(first)) * total(cell, which & ~self.in_a, len(first))) > 0)[cell]
+
+
+def compare(
+    units: Units, contrasts: Sequence[Contrast], by: Sequence[str] = (), *, over_models: bool = False
+) -> Comparison:
+    """One delta for each contrast, level of the other factors and of `by`, and outcome."""
+    contrasts = list(dict.fromkeys(contrasts))
+    members = {factor: _members(units, factor) for factor in {contrast.factor for contrast in contrasts}}
+    nobody = np.empty(0, dtype=np.intp)
+    sides = [members[c.factor].get(level, nobody) for c in contrasts for level in (c.a, c.b)]
+    side = np.repeat(np.arange(len(sides)), [len(rows) for rows in sides])
+    contrast, in_a = side // 2, side % 2 == 0
+    stacked = units.take(np.concatenate([nobody, *sides]))
+    for factor in members:
+        contrasted = np.array([c.factor == factor for c in contrasts])[contrast]
+        stacked.codes[factor] = np.where(contrasted, 0, stacked.codes[factor])
+    block = np.zeros_like(side)
+    if over_models:
+        block, stacked.codes["model"] = stacked.codes["model"], block
+
+    extra = [name for name in by if name not in KEYS]
+    row, first = stacked.combine([*extra, *SETTING, *OUTCOME], contrast)
+    named = pd.DataFrame([(c.factor, c.a, c.b) for c in contrasts], columns=["factor", "a", "b"])
+    keys = named.iloc[contrast[first]].reset_index(drop=True).join(stacked.describe(first, [*extra, *KEYS[3:]]))
+    keys = keys[[*extra, *KEYS, *units.scales.columns]]
+    comparison = Comparison(keys, stacked, row, in_a, block)
+
+    # Probes have judges of their own, so a measure that only one of them has is no failed comparison.
+    keep = (np.minimum(*comparison.count(comparison.everything)) > 0) | (keys["factor"] != "probe").to_numpy()
+    if keep.all():
+        return comparison
+    kept = keep[row]
+    renumbered = (np.cumsum(keep) - 1)[row[kept]]
+    return Comparison(keys[keep].reset_index(drop=True), stacked.take(kept), renumbered, in_a[kept], block[kept])
+
+
+def _members(units: Units, factor: str) -> dict[str, Codes]:
+    """The units at each level of a factor, by the level's name."""
+    codes, levels = units.codes[factor], units.levels[factor]
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(levels) + 1))[:-1])
+    return dict(zip(map(str, levels), groups[1:], strict=True))
