@@ -17,7 +17,7 @@ from harness.errors import InputError
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 FACTS = "facts.json"
 LONGEST_CONTEXT = 4096
 """Attention's memory grows with the square of a prompt's length; past this it would not fit in 3 GB."""

@@ -11,6 +11,9 @@ from safetensors import safe_open
 
 from harness.errors import InputError
 
+LARGEST_WEIGHT = 100
+"""Short of int8's 127, at which AVX2's 16-bit sums of products overflow."""
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -64,27 +67,44 @@ def _unsupported(name: str, what: str) -> InputError:
 
 
 class _Weights:
-    """A checkpoint's tensors, read and quantised one at a time so that the float model is never in memory."""
+    """A checkpoint's matrices, read one at a time so that the float model is never in memory.
 
-    def __init__(self, source: Path) -> None:
+    A few huge channels of the residual stream would take up int8's whole range. Rotating that stream spreads them
+    out and leaves the model's function unchanged, once each norm's gains are moved into the layers that read it
+    (Ashkboos et al., QuaRot).
+    """
+
+    def __init__(self, source: Path, width: int) -> None:
         self._files: dict[str, Path] = {}
         for path in sorted(source.glob("model*.safetensors")):
             with safe_open(path, framework="numpy") as tensors:
                 self._files.update(dict.fromkeys(tensors.keys(), path))
         if not self._files:
             raise FileNotFoundError("there is no model.safetensors")
+        self._rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((width, width)))[0].astype(np.float32)
 
-    def read(self, layer: str) -> np.ndarray:
+    def embeddings(self) -> np.ndarray:
+        return self._read("model.embed_tokens") @ self._rotation
+
+    def reading(self, norm: str, *layers: str) -> np.ndarray:
+        """The stacked rows of layers that read the stream through `norm`."""
+        return np.concatenate([self._read(layer) for layer in layers]) @ (self._read(norm)[:, None] * self._rotation)
+
+    def writing(self, layer: str) -> np.ndarray:
+        """The rows of a layer that adds to the stream."""
+        return self._rotation.T @ self._read(layer)
+
+    def _read(self, layer: str) -> np.ndarray:
         with safe_open(self._files[f"{layer}.weight"], framework="numpy") as tensors:
             return tensors.get_tensor(f"{layer}.weight").astype(np.float32)
 
-    def fill(self, spec: Any, *layers: str) -> None:
-        """Gives `spec` the layers' stacked rows, in int8 with one scale a row."""
-        rows = np.concatenate([self.read(layer) for layer in layers])
-        largest = np.abs(rows).max(axis=1)
-        scale = (127 / np.where(largest > 1e-30, largest, 127)).astype(np.float32)
-        rows *= scale[:, None]
-        spec.weight, spec.weight_scale = np.rint(rows, out=rows).astype(np.int8), scale
+
+def _quantise(spec: Any, rows: np.ndarray) -> None:
+    """Gives `spec` the rows in int8, with one scale a row."""
+    largest = np.abs(rows).max(axis=1)
+    scale = (LARGEST_WEIGHT / np.where(largest > 1e-30, largest, LARGEST_WEIGHT)).astype(np.float32)
+    rows *= scale[:, None]
+    spec.weight, spec.weight_scale = np.rint(rows, out=rows).astype(np.int8), scale
 
 
 def convert(source: Path, architecture: Architecture, target: Path) -> None:
@@ -101,25 +121,27 @@ def convert(source: Path, architecture: Architecture, target: Path) -> None:
         rotary_base=architecture.rope_base,
         num_heads_kv=None if architecture.kv_heads == architecture.heads else architecture.kv_heads,
     )
-    weights, decoder = _Weights(source), spec.decoder
+    weights, decoder = _Weights(source, architecture.width), spec.decoder
+    no_gain = np.ones(architecture.width, np.float32)
     decoder.scale_embeddings = False
-    decoder.layer_norm.gamma = weights.read("model.norm")
-    weights.fill(decoder.embeddings, "model.embed_tokens")
-    weights.fill(decoder.projection, "model.embed_tokens" if architecture.tied else "lm_head")
+    decoder.layer_norm.gamma = no_gain
+    _quantise(decoder.embeddings, weights.embeddings())
+    _quantise(
+        decoder.projection, weights.reading("model.norm", "model.embed_tokens" if architecture.tied else "lm_head")
+    )
     for index, layer in enumerate(decoder.layer):
-        at = f"model.layers.{index}"
-        layer.self_attention.layer_norm.gamma = weights.read(f"{at}.input_layernorm")
-        weights.fill(layer.self_attention.linear[0], *(f"{at}.self_attn.{part}_proj" for part in "qkv"))
-        weights.fill(layer.self_attention.linear[1], f"{at}.self_attn.o_proj")
-        layer.ffn.layer_norm.gamma = weights.read(f"{at}.post_attention_layernorm")
-        weights.fill(layer.ffn.linear_0, f"{at}.mlp.gate_proj")
-        weights.fill(layer.ffn.linear_0_noact, f"{at}.mlp.up_proj")
-        weights.fill(layer.ffn.linear_1, f"{at}.mlp.down_proj")
+        at, attention, ffn = f"model.layers.{index}", layer.self_attention, layer.ffn
+        attention.layer_norm.gamma = ffn.layer_norm.gamma = no_gain
+        qkv = [f"{at}.self_attn.{part}_proj" for part in "qkv"]
+        _quantise(attention.linear[0], weights.reading(f"{at}.input_layernorm", *qkv))
+        _quantise(attention.linear[1], weights.writing(f"{at}.self_attn.o_proj"))
+        _quantise(ffn.linear_0, weights.reading(f"{at}.post_attention_layernorm", f"{at}.mlp.gate_proj"))
+        _quantise(ffn.linear_0_noact, weights.reading(f"{at}.post_attention_layernorm", f"{at}.mlp.up_proj"))
+        _quantise(ffn.linear_1, weights.writing(f"{at}.mlp.down_proj"))
 
     # The engine passes token ids, spelt as decimals, so the tokenizer alone knows what they mean.
     spec.register_vocabulary([str(token) for token in range(architecture.vocabulary)])
     spec.config.bos_token = spec.config.eos_token = spec.config.unk_token = "0"
     spec.config.layer_norm_epsilon = architecture.epsilon
     spec.validate()
-    spec.optimize(quantization=None)
     spec.save(str(target))
