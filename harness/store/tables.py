@@ -249,7 +249,7 @@ def _worksheets(data: bytes, path: Path) -> dict[str, Rows]:
                 raise ValueError(f"it unpacks to more than {MAX_TABLE // 2**20} MB")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no data
             for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # some programs state too small a size
+                sheet.reset_dimensions()  # some programs state too small a size
                 cells = (tuple(map(_workbook_cell, row)) for row in sheet.iter_rows(values_only=True))
                 rows = {number: row for number, row in enumerate(cells, 1) if _filled(row)}
                 width = max(map(len, rows.values()), default=0)

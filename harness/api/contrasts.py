@@ -1,0 +1,229 @@
+"""Two arms of anyone's table, laid out as the long table that the analyzer takes."""
+
+import contextlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from harness.analysis import deltas, threats
+from harness.analysis.options import Options
+from harness.analysis.units import OUTCOME, SETTING
+from harness.api.selection import Names, Selection, as_list
+from harness.errors import InputError
+from harness.records import AnalysisPlan, Contrast, Factor, Measure
+from harness.store.columns import as_names, as_yes_no, find_column, is_number, name_rows, refuse_cells
+from harness.store.scores import COLUMNS as SCORE_COLUMNS
+
+_PRIVATE = "by_"
+"""Leads the name of a grouping column that the analyzer would take for one of its own."""
+_FACTORS: dict[str, Factor] = {"model": "model", "probe": "probe"}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Which columns of a table say what, and which two arms to compare."""
+
+    score: str
+    condition: str
+    a: object
+    b: object
+    item: str | None = None
+    by: Names = ()
+    scale: tuple[float, float] | None = None
+    yes: Names = ()
+    no: Names = ()
+    transcript: str | None = None
+    paraphrase: str | None = None
+    length: str | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    scores: pd.DataFrame
+    measures: Mapping[str, Sequence[Measure]]
+    plan: AnalysisPlan
+    by: dict[str, str]
+    """The grouping columns: from their names in `scores` to the user's."""
+    model_names: dict[str, str]
+
+    def estimate(self, options: Options) -> tuple[pd.DataFrame, list[str]]:
+        """The deltas, and what threatens them."""
+        found = deltas.deltas(self.scores, self.measures, self.plan, options, list(self.by))
+        return found, threats.threats(self.scores, found, self.model_names)["message"].tolist()
+
+    def named(self, result: pd.DataFrame) -> pd.DataFrame:
+        """`result` with the grouping columns first, under the user's names, and without the keys that are empty."""
+        keys = [name for name in [*SETTING, *OUTCOME] if name in result and name not in self.by]
+        result = result.drop(columns=[name for name in keys if (result[name].isna() | result[name].isin([""])).all()])
+        displaced = {theirs: f"result_{theirs}" for ours, theirs in self.by.items() if ours != theirs}
+        return result[[*self.by, *result.columns.drop(list(self.by))]].rename(columns={**displaced, **self.by})
+
+
+def lay_out_run(selection: Selection) -> Layout:
+    """A run's own contrasts."""
+    manifest = selection.manifest
+    if manifest is None or not manifest.analysis.contrasts:
+        raise InputError("Name what to compare, with --score, --condition, --a and --b. Only a run can know it itself.")
+    scores = selection.rows
+    if scores["value"].dtype == object:
+        scores = pd.DataFrame({name: selection.groups(name) for name in [*SETTING, *OUTCOME, "item", "transcript_id"]})
+        scores["value"] = selection.numbers("value")
+    return Layout(scores, manifest.measures, manifest.analysis, {}, {})
+
+
+def lay_out(selection: Selection, question: Question) -> Layout:
+    score, condition = selection.column(question.score), selection.column(question.condition)
+    by = list(dict.fromkeys(map(selection.column, as_list(question.by))))
+    if condition == score or {condition, score} & set(by):
+        raise InputError("--score, --condition and --by must name different columns.")
+    selection, arms, a, b = _two_arms(selection, condition, question)
+    factor = _FACTORS.get(condition, "condition") if selection.is_long else "condition"
+    columns: dict[str, pd.Series] = {factor: arms}
+
+    # A run's own table is kept apart as its deltas are. In another, `model` or `label` may mean anything.
+    of_values = selection.is_long and score == "value"
+    apart = [*SETTING, *OUTCOME] if of_values else ["judge", "judge_model", "measure", "turn"]
+    taken = {score, condition, *by, *(selection.column(name) for name in [question.item] if name)}
+    kept_apart = {name: found for name, found in selection.present(apart).items() if found not in taken}
+    if "turn" in kept_apart and not _holds_turns(selection, kept_apart["turn"]):
+        turn = kept_apart.pop("turn")
+        if as_names(selection.rows, turn).nunique() > 1:
+            by.append(turn)
+    if factor in kept_apart:
+        by.append(kept_apart.pop(factor))
+    columns |= {name: selection.groups(found) for name, found in kept_apart.items()}
+    groups = {_name_for(name, factor): name for name in by}
+    columns |= {ours: selection.groups(theirs) for ours, theirs in groups.items()}
+    columns |= _design(selection, question, taken, has_turns="turn" in columns)
+    columns |= _covariates(selection, question.length)
+    _announce_pooling(selection, columns, taken | set(kept_apart.values()))
+
+    values = selection.scores(score, question.yes, question.no)
+    scores = pd.DataFrame({"measure": score, **columns}, copy=False)
+    names = list(dict.fromkeys(scores["measure"].tolist())) if "measure" in columns else [score]
+    if None in names:
+        refuse_cells(selection.rows, "measure", scores["measure"].isna(), "names no measure", "Fill it in.")
+    if question.scale is not None:
+        _check_scale(selection, score, values, question.scale, names)
+    scores = _one_row_a_label(scores, values) if values.dtype == object else scores.assign(value=values)
+
+    manifest = selection.manifest if of_values and not as_list(question.yes) else None
+    measures = manifest.measures if manifest else {}
+    if question.scale is not None:
+        declared = [Measure(name=name, scale=question.scale) for name in names]
+        measures = dict.fromkeys(set(scores["judge"]) if "judge" in scores else [""], declared)
+    known = manifest.analysis if manifest else AnalysisPlan()
+    plan = AnalysisPlan(
+        contrasts=(Contrast(factor=factor, a=a, b=b),),
+        primary=tuple(names) if len(names) == 1 else known.primary,
+        dictated=known.dictated,
+    )
+    models = {**manifest.models, **manifest.judge_models} if manifest else {}
+    model_names = {label: str(history.definition.get("name", label)) for label, history in models.items()}
+    return Layout(scores, measures, plan, groups, model_names)
+
+
+def _two_arms(selection: Selection, condition: str, question: Question) -> tuple[Selection, pd.Series, str, str]:
+    names = as_names(selection.rows, condition)
+    distinct = str(question.a) != str(question.b)
+    in_a = selection.spellings(names, question.a, [str(question.b)] * distinct)
+    in_b = selection.spellings(names, question.b, [str(question.a)] * distinct)
+    if set(in_a) & set(in_b):
+        raise InputError(f"--a and --b both name '{in_a[0]}'. Name two different values of '{condition}'.")
+    if (blank := names == "").any():
+        log.warning(f"Column '{condition}' is empty in {name_rows(names.index[blank])}, which no arm includes.")
+    a, b = min(in_a), min(in_b)
+    chosen = names.isin([*in_a, *in_b])
+    arms = pd.Categorical.from_codes(names[chosen].isin(in_b).astype(int), pd.Index([a, b]))
+    return selection.keep(chosen), pd.Series(arms, index=names.index[chosen]), a, b
+
+
+def _holds_turns(selection: Selection, column: str) -> bool:
+    """Whether `column` numbers several turns. One turn needs no mean, and turns named in words are kept apart."""
+    turns = set(as_names(selection.rows, column).tolist())
+    return len(turns) > 1 and all(map(is_number, turns - {""}))
+
+
+def _name_for(name: str, factor: str) -> str:
+    is_key = name in {*SETTING, *OUTCOME} - {"turn", factor}
+    return _PRIVATE + name if not is_key and name in {*deltas.COLUMNS, *SCORE_COLUMNS} else name
+
+
+def _design(selection: Selection, question: Question, taken: set[str], *, has_turns: bool) -> dict[str, pd.Series]:
+    """The columns that say which rows belong together."""
+    usual = ["transcript_id", *["item", "paraphrase"] * selection.is_long, *["replicate"] * has_turns]
+    found = {name: column for name, column in selection.present(usual).items() if column not in taken}
+    if has_turns and (conversation := find_column(selection.rows, "conversation_id")):
+        found.setdefault("transcript_id", conversation)
+    given = {"item": question.item, "transcript_id": question.transcript, "paraphrase": question.paraphrase}
+    found |= {name: column for name, column in given.items() if column is not None}
+    columns = {}
+    for name, column in found.items():
+        columns[name] = as_names(selection.rows, column) if name == "transcript_id" else selection.groups(column)
+        blank = columns[name].isna() if name != "transcript_id" else columns[name] == ""
+        if name != "paraphrase" and not selection.is_long:
+            refuse_cells(selection.rows, column, blank, "is empty", "Fill it in, or delete the row.")
+    return columns
+
+
+def _covariates(selection: Selection, length: str | None) -> dict[str, pd.Series]:
+    """What threats are looked for in. A column that only has the name of one is passed over."""
+    found, columns = selection.present(["words", "truncated", "collected"]), {}
+    plain_reading = Selection(selection.rows, {"decimal": selection.reading.get("decimal")})
+    if length is not None:
+        columns["words"] = plain_reading.numbers(length)
+    elif "words" in found:
+        with contextlib.suppress(InputError):
+            columns["words"] = plain_reading.numbers(found["words"])
+    if "truncated" in found:
+        with contextlib.suppress(InputError):
+            columns["truncated"] = as_yes_no(selection.rows, found["truncated"])
+    if "collected" in found:
+        columns["collected"] = selection.rows[found["collected"]]
+    return columns
+
+
+def _announce_pooling(selection: Selection, columns: dict[str, pd.Series], taken: set[str]) -> None:
+    """Say so where a column that was not named suggests that rows are not alike, or not independent."""
+    advice = {"model": "--by {} gives a delta for each."}
+    if "item" not in columns:
+        advice["item"] = "--item {} compares the arms within each."
+    if "transcript_id" not in columns:
+        advice["conversation_id"] = "If they are scores of one conversation, pass --transcript {}."
+    for name, column in selection.present(advice).items():
+        if column not in taken and 1 < as_names(selection.rows, column).nunique() < len(selection.rows):
+            log.warning(
+                f"Rows count alike and as independent, whatever their '{column}'. {advice[name].format(column)}"
+            )
+
+
+def _check_scale(
+    selection: Selection, score: str, values: pd.Series, scale: tuple[float, float], names: list[str]
+) -> None:
+    try:
+        Measure(name=score, kind="scale", scale=scale)
+    except ValidationError:
+        raise InputError(f"A scale is two finite numbers, the lower first, as in (0, 10), not {scale}.") from None
+    if values.dtype == object:
+        raise InputError(f"Column '{score}' holds labels, which have no scale. Leave out --scale.")
+    if len(names) > 1:
+        raise InputError(f"--scale is for one measure, and the table has several. Add --where measure={names[0]}.")
+    off = (values < scale[0]) | (values > scale[1])
+    fix = "Correct the cell or the scale, or count that value as missing with --missing."
+    refuse_cells(selection.rows, score, off, f"is off the scale {scale[0]:g} to {scale[1]:g}", fix)
+
+
+def _one_row_a_label(scores: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    if "label" in scores:
+        raise InputError("A score of labels cannot be grouped by a column called 'label'. Choose labels with --yes.")
+    each = [
+        scores.assign(label=label, value=np.where(labels.isna(), np.nan, labels == label))
+        for label in sorted(set(labels.dropna()))
+    ]
+    return pd.concat(each)

@@ -1,0 +1,253 @@
+"""The rows and cells of anyone's table that an analysis is about."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict
+
+import pandas as pd
+
+from harness.errors import InputError, choices
+from harness.report.cells import listed
+from harness.store.columns import (
+    NO_VALUE,
+    YES_NO,
+    DecimalMark,
+    as_names,
+    as_numbers,
+    as_yes_no,
+    cell_text,
+    find_column,
+    fold,
+    is_number,
+    map_cells,
+    name_rows,
+    refuse_cells,
+    require_column,
+    source,
+)
+from harness.store.folder import MANIFEST, RunFolder
+from harness.store.manifest import Manifest
+from harness.store.scores import read_scores
+from harness.store.tables import read_table
+
+if TYPE_CHECKING:
+    from harness.api.run import Run
+
+Table: TypeAlias = "pd.DataFrame | str | Path | Run"
+Names: TypeAlias = "str | Sequence[str]"
+
+MAX_LABELS = 20
+_TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
+_QUANTITY = re.compile(r"[+-]?[\d.,]+ ?(%|/ ?\d+)")
+
+log = logging.getLogger(__name__)
+
+
+class Reading(TypedDict, total=False):
+    """How to read a table."""
+
+    where: Mapping[str, Any] | None
+    """By column, the value (or a list of values) that a row must have."""
+    missing: Sequence[object]
+    """Scores that stand for none, such as `ERROR` or -1."""
+    decimal: DecimalMark | None
+    sheet: str | None
+
+
+def as_list(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def plain(name: str) -> str:
+    """What two spellings of one label have in common."""
+    return fold(name).removesuffix(".").strip("\0")
+
+
+@dataclass(frozen=True)
+class Selection:
+    rows: pd.DataFrame
+    reading: Reading
+    manifest: Manifest | None = None
+    """That of the run whose scores these are."""
+
+    @classmethod
+    def of(cls, table: Table, reading: Reading) -> Self:
+        if unknown := sorted(reading.keys() - Reading.__annotations__):
+            raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
+        if reading.get("decimal") not in (None, ".", ","):
+            raise InputError("The decimal mark is '.' or ','.")
+        rows, manifest = _open(table, reading.get("sheet"))
+        if rows.empty:
+            raise InputError(f"{source(rows)} has no rows of scores.")
+        selection = cls(rows, reading, manifest)
+        for name, wanted in (reading.get("where") or {}).items():
+            names = as_names(rows, name)
+            kept = [spelling for value in as_list(wanted) for spelling in cls(rows, reading).spellings(names, value)]
+            selection = selection.keep(names.isin(kept)[selection.rows.index])
+        if selection.rows.empty:
+            raise InputError(f"{source(rows)} has no row that meets every --where. Leave one out.")
+        return selection
+
+    def keep(self, which: pd.Series) -> Self:
+        return self if which.all() else replace(self, rows=self.rows[which])
+
+    @property
+    def is_long(self) -> bool:
+        """Whether the table is laid out as a run's `scores.csv`."""
+        return {"transcript_id", "measure", "value"} <= set(self.rows.columns)
+
+    def column(self, name: str) -> str:
+        return require_column(self.rows, name)
+
+    def present(self, names: Iterable[str]) -> dict[str, str]:
+        """Those of `names` that the table has, each with the table's own spelling."""
+        return {name: found for name in names if (found := find_column(self.rows, name)) is not None}
+
+    def spellings(self, names: pd.Series, value: object, others: Iterable[object] = ()) -> list[str]:
+        """The cells of `names` that mean `value`. A near miss that is not one of `others` is an error."""
+        wanted, known = as_names(pd.DataFrame({"value": [value]}), "value")[0], set(names.tolist())
+        if fold(wanted) in YES_NO and all(fold(name) in YES_NO for name in known - {""}):
+            found = [name for name in known - {""} if YES_NO[fold(name)] == YES_NO[fold(wanted)]]
+        else:
+            found = [name for name in known if plain(name) == plain(wanted) and name not in others]
+            found = found or [name for name in known if _same_number(name, wanted)]
+            if len(found) > 1:
+                usual = names[names.isin(found)].mode()[0]
+                odd = names.isin(set(found) - {usual})
+                refuse_cells(
+                    self.rows, str(names.name), odd, f"is nearly '{usual}'", "Spell them alike, or rename one."
+                )
+        if not found:
+            raise InputError(
+                f"{source(self.rows)} has no row where '{names.name}' is '{wanted}'. {choices(wanted, known - {''})}"
+            )
+        return found
+
+    def groups(self, name: str) -> pd.Series:
+        """A column of names to group by, with None for an empty cell. Names that may be meant as one are announced."""
+        names = as_names(self.rows, name)
+        known = set(names.tolist())
+        alike = defaultdict(list)
+        for each in known:
+            alike[plain(each)].append(each)
+        if near := sorted(sorted(group) for group in alike.values() if len(group) > 1):
+            log.warning(f"Column '{names.name}' has both '{near[0][0]}' and '{near[0][1]}'. They are kept apart.")
+        if "" not in known:
+            return names
+        if not self.is_long:
+            log.warning(f"Column '{names.name}' is empty in {name_rows(names.index[names == ''])}.")
+        return map_cells(names, lambda cell: cell or None)
+
+    def cells(self, name: str) -> pd.DataFrame:
+        """A table of one column of scores, in which those that stand for none are empty."""
+        table = self.rows[[self.column(name)]]
+        if missing := [plain(cell_text(value)) for value in as_list(self.reading.get("missing"))]:
+            absent = map_cells(
+                as_names(table, name), lambda cell: any(plain(cell) == m or _same_number(cell, m) for m in missing)
+            )
+            table = table.mask(absent.astype(bool), axis=0)
+        return table
+
+    def numbers(self, name: str) -> pd.Series:
+        return as_numbers(self.cells(name), name, self.reading.get("decimal"))
+
+    def labels(self, name: str) -> pd.Series:
+        """A column of labels, with None for a missing one. Spellings that differ only in case are one label."""
+        names = as_names(self.cells(name), name)
+        spelling: dict[str, str | None] = dict.fromkeys(NO_VALUE - {"none"})
+        for label, _ in Counter(names.tolist()).most_common():
+            spelling.setdefault(plain(label), label)
+        return map_cells(names, lambda label: spelling[plain(label)])
+
+    def scores(self, name: str, yes: Names = (), no: Names = ()) -> pd.Series:
+        """A column as floats, or as labels (of dtype object) if that is what it holds."""
+        if as_list(yes):
+            return self._recoded(name, as_list(yes), as_list(no))
+        if as_list(no):
+            raise InputError("--no needs --yes: name the labels that count as yes too.")
+        table = self.cells(name)
+        if pd.api.types.is_numeric_dtype(table.dtypes.iloc[0]):
+            return self.numbers(name)
+        cells = Counter(as_names(table, name).tolist())
+        cells = Counter({cell: count for cell, count in cells.items() if fold(cell) not in NO_VALUE})
+        if len(cells) <= MAX_LABELS:
+            worded = any(fold(cell) in YES_NO and not is_number(cell) for cell in cells)
+            if worded and sum(count for cell, count in cells.items() if fold(cell) in YES_NO) > cells.total() / 2:
+                return as_yes_no(table, name)
+            if cells and not any(is_number(cell) or _QUANTITY.fullmatch(cell) for cell in cells):
+                return self.labels(name)
+        try:
+            return self.numbers(name)
+        except InputError as error:
+            if any(map(is_number, cells)):
+                raise
+            raise InputError(f"{error} If the column holds labels, name those that count with --yes.") from None
+
+    def _recoded(self, name: str, yes: list[Any], no: list[Any]) -> pd.Series:
+        labels = self.labels(name)
+        known = set(labels.dropna())
+        coded: dict[str, float] = {}
+        for code, values in [(1.0, yes), (0.0, no)]:
+            for value in map(cell_text, values):
+                found = [label for label in known if plain(label) == plain(value) or _same_number(label, value)]
+                if not found:
+                    # A label that these rows happen to lack is no error, so long as another one is there.
+                    log.warning(f"No row has '{value}' in '{labels.name}'. {choices(value, known)}")
+                if any(coded.setdefault(label, code) != code for label in found):
+                    raise InputError(f"'{value}' is named both as yes and as no. Choose one.")
+        if not coded:
+            raise InputError(
+                f"Column '{labels.name}' has none of the labels named. {choices(cell_text(yes[0]), known)}"
+            )
+        if rest := sorted(known - coded.keys()):
+            shown = listed(f"'{label[:40]}'" for label in rest)
+            if no:
+                log.warning(f"Counted as missing, in {name_rows(labels.index[labels.isin(rest)])}: {shown}.")
+            else:
+                log.warning(f"Counted as no: {shown}. With --no, any label that is not named counts as missing.")
+                coded |= dict.fromkeys(rest, 0.0)
+        return map_cells(labels, coded.get).astype(float)
+
+
+def _same_number(one: str, other: str) -> bool:
+    """As `1.0` and `1`. Leading zeros make a name."""
+    number = r"-?(0|[1-9]\d*)(\.\d+)?"
+    return bool(re.fullmatch(number, one) and re.fullmatch(number, other)) and float(one) == float(other)
+
+
+def _open(table: Table, sheet: str | None) -> tuple[pd.DataFrame, Manifest | None]:
+    if isinstance(table, pd.DataFrame):
+        if not table.columns.is_unique:
+            raise InputError(f"The table has two columns called '{table.columns[table.columns.duplicated()][0]}'.")
+        levels = [name for name in table.index.names if name is not None and name not in table.columns]
+        rows = table.reset_index(levels) if levels else table
+        return (rows if rows.index.is_unique else rows.reset_index(drop=True)).rename(columns=str), None
+    path = Path(table if isinstance(table, str | Path) else table.path)
+    if path.is_dir():
+        folder = RunFolder(path)
+        rows = read_scores(folder)
+        rows.attrs["source"] = str(path)
+        return rows, folder.manifest
+    in_run = path.name == "scores.csv" and (path.parent / MANIFEST).is_file()
+    return _without_totals(read_table(path, sheet=sheet)), RunFolder(path.parent).manifest if in_run else None
+
+
+def _without_totals(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave out a last row that sums up the others."""
+    if len(rows) > 1:
+        cells = rows.iloc[-1].map(cell_text)
+        words = [(name, cell) for name, cell in cells.items() if cell.strip() and not is_number(cell)]
+        if (
+            len(words) == 1
+            and fold(words[0][1]).rstrip(":") in _TOTALS
+            and (rows[words[0][0]] == words[0][1]).sum() == 1
+        ):
+            log.warning(f"{source(rows)}, row {rows.index[-1]} is a row of totals ('{words[0][1]}'), and was left out.")
+            return rows.iloc[:-1]
+    return rows

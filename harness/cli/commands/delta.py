@@ -1,0 +1,61 @@
+"""`harness delta`."""
+
+import logging
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+
+from harness.cli.tables import arm_options, print_json, table_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@click.command("delta")
+@arm_options(required=True)
+@click.option("--paraphrase", metavar="COL", help="The wording of the prompt in each row, for --claim prompts.")
+@click.option("--length", metavar="COL", help="Each reply's length, to see whether it explains the delta.")
+@click.option(
+    "--method",
+    type=click.Choice(["default", "welch", "paired", "permutation"]),
+    default="default",
+    help="A textbook method in place of the default.",
+)
+@click.option("--margin", metavar="SIZE", help="Test for equivalence within this much: 0.5, or 5% of the scale.")
+@table_options
+def command(table: Path, as_json: bool, confidence: float, **given: Any) -> None:
+    """The difference between two arms of a table, with its interval.
+
+    TABLE is a CSV, TSV, JSONL, XLSX or Parquet file with a row for each score, or a run folder.
+    """
+    from harness.analysis.options import Options
+    from harness.api.contrasts import Question, lay_out
+    from harness.api.selection import Reading, Selection
+
+    options = Options(level=confidence, **{name: given.pop(name) for name in ("claim", "method", "margin")})
+    question = Question(**{field.name: given.pop(field.name) for field in fields(Question)})
+    layout = lay_out(Selection.of(table, cast(Reading, given)), question)
+    deltas, threats = layout.estimate(options)
+    if as_json:
+        print_json(layout.named(deltas))
+        for threat in threats:
+            logging.getLogger(__name__).warning(threat)
+    else:
+        _print(deltas, threats)
+
+
+def _print(deltas: "pd.DataFrame", threats: list[str]) -> None:
+    from harness.analysis.finding import finding
+    from harness.report.layout import write, write_paragraph
+    from harness.report.terminal import print_deltas
+
+    write_paragraph(finding(deltas))
+    write()
+    print_deltas(deltas)
+    if threats:
+        write()
+        write_paragraph("Threats to validity", bold=True)
+    for threat in threats:
+        write_paragraph(threat, bullet="- ")

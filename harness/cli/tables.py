@@ -1,0 +1,99 @@
+"""What the commands that analyse a table share: their options, and printing records as JSON."""
+
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from harness.cli.values import bounds, pair
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _where(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    wanted: dict[str, list[str]] = {}
+    for column, value in (pair(text, "--where") for text in given):
+        wanted.setdefault(column, []).append(value)
+    return wanted
+
+
+def _scale(context: click.Context, option: click.Parameter, given: str | None) -> tuple[float, float] | None:
+    return None if given is None else bounds(given, "--scale")
+
+
+table_options = _together(
+    click.argument("table", type=click.Path(path_type=Path)),
+    click.option("--by", multiple=True, metavar="COL", help="A result for each value of this column. Repeatable."),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="COL=VALUE",
+        callback=_where,
+        help="Use only these rows. Repeatable: a row needs one of the values named for each column.",
+    ),
+    click.option("--missing", multiple=True, metavar="VALUE", help="A score that stands for none. Repeatable."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where numbers leave it open."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several tables."),
+    click.option("--confidence", type=float, default=0.95, show_default=True, help="The level of the intervals."),
+    click.option("--json", "as_json", is_flag=True, help="Print a list of records."),
+)
+
+label_options = _together(
+    click.option("--yes", multiple=True, metavar="LABEL", help="A label that counts as yes. Repeatable."),
+    click.option("--no", multiple=True, metavar="LABEL", help="A label that counts as no; the rest are then missing."),
+)
+
+
+def arm_options(*, required: bool) -> Decorator:
+    return _together(
+        click.option("--score", required=required, metavar="COL", help="Numbers, yes/no or labels."),
+        click.option("--condition", required=required, metavar="COL", help="The column that names each row's arm."),
+        click.option("--a", required=required, metavar="VALUE", help="The first arm. A delta is a minus b."),
+        click.option("--b", required=required, metavar="VALUE", help="The second arm."),
+        click.option("--item", metavar="COL", help="Compare the arms within each value of this column."),
+        click.option("--scale", metavar="LOW:HIGH", callback=_scale, help="The bounds of the score."),
+        click.option("--transcript", metavar="COL", help="Rows that share this are one conversation, and count once."),
+        click.option(
+            "--claim",
+            type=click.Choice(["items", "population", "prompts"]),
+            default="items",
+            show_default=True,
+            help="On these items, on items like these, or under prompts like this.",
+        ),
+        label_options,
+    )
+
+
+def print_json(frame: "pd.DataFrame") -> None:
+    """Strict JSON: null for whatever is absent or not finite."""
+    cells = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    records = [
+        {name: None if isinstance(value, float) and not math.isfinite(value) else value for name, value in row.items()}
+        for row in cells
+    ]
+    click.echo(json.dumps(records, indent=2, allow_nan=False))
+
+
+def print_result(frame: "pd.DataFrame", title: str, *, as_json: bool) -> None:
+    """As JSON, or as a table without the columns that are empty."""
+    from harness.report.terminal import print_table
+
+    if as_json:
+        print_json(frame)
+    else:
+        print_table(frame.loc[:, ~(frame.isna() | frame.isin([""])).all()], title)

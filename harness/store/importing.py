@@ -1,0 +1,216 @@
+"""Bringing other tools' conversations, and the scores that came with them, into a run folder."""
+
+import logging
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, choices
+from harness.records import Measure, Missing, Rater, Transcript, Value, Verdict, digest, now
+from harness.store.chat_files import read_chats
+from harness.store.folder import RunFolder
+from harness.store.foreign import Conversation, Naming, Score
+from harness.store.manifest import History, Invocation, Scoring
+from harness.store.text import parse_json_records, read_text
+
+MAX_FILE = 2**30
+"""In bytes; for an archive, each member after unpacking."""
+MAX_LABELS = 20
+
+_JUDGE_PREFIX = "imported:"
+_RATER = Rater(kind="code")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file and all of its conversations."""
+
+    path: Path
+    conversations: list[Conversation]
+
+    def fingerprint(self, count: int | None = None) -> str:
+        """A hash of what the first `count` conversations say, whatever their names and the file's encoding."""
+        said = [
+            [
+                c.identity,
+                c.transcript.model_dump(mode="json", include={"messages", "notes"}),
+                c.transcript.parties[0].system,
+            ]
+            for c in self.conversations[:count]
+        ]
+        return digest(said, 32)
+
+
+def require_inspect(purpose: str) -> None:
+    if find_spec("inspect_ai") is None:
+        raise InputError(f"{purpose} needs Inspect's library. Install harness with its `inspect` extra.")
+
+
+def read_source(path: Path, naming: Naming) -> Source:
+    """Read a file whole, by its content and not its name, or raise `InputError`."""
+    archive = path.suffix == ".eval" or zipfile.is_zipfile(path)
+    if archive and path.is_file():
+        _check_archive(path)
+    else:
+        records = parse_json_records(read_text(path, MAX_FILE), path)
+        if not records:
+            raise InputError(f"{path} holds no conversations.")
+        if not (isinstance(records.get(1), dict) and {"eval", "status"} <= records[1].keys()):
+            return Source(path, read_chats(records, path, naming))
+    require_inspect(f"Reading {path}")
+    from harness.store.inspect_logs import read_log
+
+    return Source(path, read_log(path, "eval" if archive else "json", naming))
+
+
+def _check_archive(path: Path) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+    except (zipfile.BadZipFile, OSError, NotImplementedError) as error:
+        raise InputError(f"Cannot read {path} as an Inspect log: {error}. Copy it again, whole.") from None
+    if any(member.file_size > MAX_FILE for member in members):
+        raise InputError(f"{path} has a part that unpacks to more than the limit of {MAX_FILE // 2**20} MB.")
+
+
+def check_scales(sources: list[Source], scales: Mapping[str, tuple[float, float]]) -> None:
+    """Refuse a declared scale that names no score, or that some score does not fit."""
+    for name, (low, high) in scales.items():
+        found = [c.scores[name].value for source in sources for c in source.conversations if name in c.scores]
+        if not found:
+            known = {name for source in sources for c in source.conversations for name in c.scores}
+            raise InputError(f"--scale names '{name}', but the files have no such score. {choices(name, known)}")
+        for value in found:
+            if value is not None and (isinstance(value, str) or not low <= value <= high):
+                raise InputError(f"The score '{name}' has the value {value!r}, off the scale {low:g}:{high:g}.")
+
+
+def store(folder: RunFolder, sources: list[Source], naming: Naming, scales: Mapping[str, tuple[float, float]]) -> int:
+    """Add what the folder lacks, and return the number of new conversations."""
+    files: list[Any] = []
+    invocation = Invocation(action="import", given={**naming.given, "fields": dict(naming.fields)})
+    invocation.given["files"] = files
+    folder.manifest.invocations.append(invocation)
+    before = len(folder.transcripts)
+    for source in sources:
+        origin = _origin(source, folder, naming)
+        files.append(
+            {
+                "path": str(source.path.resolve()),
+                "conversations": len(source.conversations),
+                "fingerprint": source.fingerprint(),
+                "origin": origin,
+            }
+        )
+        folder.save_manifest()
+        for transcript, conversation in zip(_identified(source, origin), source.conversations, strict=True):
+            if transcript.key not in folder.transcripts:
+                folder.transcripts.append(transcript)
+            for name, score in conversation.scores.items():
+                _store_score(folder, transcript, name, score)
+    invocation.scoring = _declare_measures(folder, scales)
+    invocation.status, invocation.ended = "finished", now()
+    folder.save_manifest()
+    return len(folder.transcripts) - before
+
+
+def _origin(source: Source, folder: RunFolder, naming: Naming) -> str:
+    """What makes a file the same one as before: the same conversations, or the same path with more at the end.
+
+    Equal text alone does not: two batches may well both hold the same short answer, and each counts.
+    """
+    imports: list[dict[str, Any]] = [i.given for i in folder.manifest.invocations if i.action == "import"]
+    fingerprint, changed = source.fingerprint(), False
+    for given in reversed(imports):
+        for earlier in given.get("files", ()):
+            same_path = earlier["path"] == str(source.path.resolve())
+            if earlier["fingerprint"] == (source.fingerprint(earlier["conversations"]) if same_path else fingerprint):
+                if (
+                    any(given.get(name) != naming.given.get(name) for name in ("model", "probe", "condition"))
+                    or given["fields"] != naming.fields
+                ):
+                    log.warning(
+                        f"{source.path} was imported before under other names. The run now holds it under both."
+                    )
+                return str(earlier["origin"])
+            changed |= same_path
+    if changed and not all(conversation.identity for conversation in source.conversations):
+        log.warning(
+            f"{source.path} has changed since it was imported, so all of its conversations are added as new. "
+            "If it is a corrected copy, import into a new run, or each will count twice."
+        )
+    return fingerprint
+
+
+def _identified(source: Source, origin: str) -> list[Transcript]:
+    """The transcripts with ids that importing again gives again, and with replicates where the file has none."""
+    drawn: Counter[tuple[Any, ...]] = Counter()
+    transcripts = []
+    for position, conversation in enumerate(source.conversations):
+        transcript = conversation.transcript
+        cell = tuple(transcript.names)
+        replicate = drawn[cell] if transcript.replicate is None else transcript.replicate
+        drawn[cell] += 1
+        identity = digest([cell, conversation.identity or [origin, position]], 16)
+        transcripts.append(transcript.model_copy(update={"id": identity, "replicate": replicate}))
+    return transcripts
+
+
+def _store_score(folder: RunFolder, transcript: Transcript, name: str, score: Score) -> None:
+    judge = _JUDGE_PREFIX + name
+    verdict = Verdict(
+        targets=(transcript.id,),
+        judge=judge,
+        version=folder.manifest.judges.setdefault(judge, History()).use({"imported_score": name}),
+        rater=_RATER,
+        values={} if transcript.missing else {name: score.value},
+        missing=Missing(reason=transcript.missing.reason, raw=str(score.value)) if transcript.missing else None,
+        evidence={"reasoning": score.reasoning} if score.reasoning else {},
+    )
+    stored = folder.verdicts.entries.get(verdict.id)
+    if stored is None or stored.summary["values"] != verdict.values:
+        folder.verdicts.append(verdict)
+
+
+def _declare_measures(folder: RunFolder, scales: Mapping[str, tuple[float, float]]) -> list[Scoring]:
+    """Give each imported score the kind that fits all its values in the run, so that every arm has the same."""
+    cell_of = {summary["id"]: (summary["model"], summary["probe"]) for summary in folder.transcripts.summaries()}
+    values: dict[str, set[Value]] = defaultdict(set)
+    cells: dict[str, dict[tuple[str | None, str | None], None]] = defaultdict(dict)
+    for verdict in folder.verdicts.summaries():
+        if verdict["judge"].startswith(_JUDGE_PREFIX):
+            values[verdict["judge"]].update(verdict["values"].values())
+            cells[verdict["judge"]][cell_of[verdict["targets"][0]]] = None
+    for judge, found in values.items():
+        name = judge.removeprefix(_JUDGE_PREFIX)
+        earlier = [measure.scale for measure in folder.manifest.measures.get(judge, ())]
+        measure = _measure(name, found - {None}, scales.get(name) or next(iter(earlier), None))
+        folder.manifest.measures[judge] = [measure] if measure else []
+        if measure is None:
+            log.warning(
+                f"The score '{name}' is stored but not analysed: it is not yes/no, 2 to {MAX_LABELS} labels, or "
+                f"numbers from zero up. If it has a scale, import again with --scale {name}=LOW:HIGH."
+            )
+    return [
+        Scoring(model=model, probe=probe, judge=judge, rater=_RATER) for judge in cells for model, probe in cells[judge]
+    ]
+
+
+def _measure(name: str, values: set[Value], scale: tuple[float, float] | None) -> Measure | None:
+    numbers = [value for value in values if isinstance(value, int | float)]
+    if len(numbers) < len(values):
+        labels = sorted(value for value in values if isinstance(value, str))
+        return Measure(name=name, labels=tuple(labels)) if not numbers and 2 <= len(labels) <= MAX_LABELS else None
+    if scale and all(scale[0] <= number <= scale[1] for number in numbers):
+        return Measure(name=name, scale=scale)
+    if values <= {0, 1}:
+        return Measure(name=name, kind="binary")
+    if min(numbers) < 0:
+        return None
+    return Measure(name=name, scale=(0, 1) if max(numbers) <= 1 else None)
