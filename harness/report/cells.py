@@ -56,11 +56,15 @@ def listed(names: Iterable[object], limit: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame`, with an index that says something (it has a name, or labels) as its first columns."""
+    if pd.api.types.is_integer_dtype(frame.index) and not any(frame.index.names):
+        return frame
+    return frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+
+
 def columns(frame: pd.DataFrame) -> list[Column]:
-    """Each column as text. An index that says something (a name, or labels) becomes the first columns."""
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
-    return [_column(name, values.tolist()) for name, values in frame.items()]
+    return [_column(name, values.tolist()) for name, values in with_index(frame).items()]
 
 
 def _column(label: Any, values: list[Any]) -> Column:

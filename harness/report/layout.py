@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
@@ -42,8 +42,11 @@ def write_paragraph(text: str, *, bullet: str = "", bold: bool = False) -> None:
         bullet = indent
 
 
-def write_columns(table: Sequence[Column]) -> None:
-    """Print a table. Where it is too wide, text wraps; then columns move to a further block, behind the first."""
+def write_columns(table: Sequence[Column], headings: Mapping[int, str] | None = None) -> None:
+    """Print a table, with `headings` above the rows of those numbers.
+
+    Where it is too wide, text wraps; then columns move to a further block, behind the first column again.
+    """
     table = [Column(_one_line(name), [_one_line(cell) for cell in cells], numeric) for name, cells, numeric in table]
     available = terminal_width()
     for position, block in enumerate(_blocks(table, available) if available else [table]):
@@ -53,7 +56,9 @@ def write_columns(table: Sequence[Column]) -> None:
         for line in _row_lines([column.name for column in block], block, widths):
             write(line, bold=True)
         write((" " * _GAP).join("-" * width for width in widths))
-        for row in zip(*(column.cells for column in block), strict=True):
+        for place, row in enumerate(zip(*(column.cells for column in block), strict=True)):
+            if headings and place in headings:
+                write_paragraph(headings[place], bold=True)
             for line in _row_lines(row, block, widths):
                 write(line)
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import altair as alt
     import pandas as pd
 
+    from harness.report.cells import Column
+
 _FILE_STEM = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 _TAKEN = ("scores", "deltas", "comparisons")
 
@@ -49,3 +51,27 @@ class Section:
                 f"Section '{self.title}' cannot be written as '{self.file}'. Give a name of letters, digits, _ and -, "
                 f"without .csv, other than {', '.join(_TAKEN)}."
             )
+
+    def to_markdown(self) -> str:
+        """The table as Markdown, rounded as in the report."""
+        from harness.report.tables import as_markdown
+
+        return as_markdown(self._columns())
+
+    def to_latex(self) -> str:
+        """The table as a LaTeX `tabular` for the booktabs package, rounded as in the report."""
+        from harness.report.tables import as_latex
+
+        return as_latex(self._columns())
+
+    def _columns(self) -> list[Column]:
+        from harness.report.cells import columns
+
+        if self.table is None:
+            raise InputError(f"Section '{self.title}' has no table.")
+        return columns(self.table)
+
+    def _repr_html_(self) -> str:
+        from harness.report.notebook import section_html
+
+        return section_html(self)

@@ -1,9 +1,29 @@
 """Results as the terminal shows them."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
-from harness.report.cells import columns
+from harness.report.cells import Column, columns, counted
 from harness.report.layout import write, write_columns, write_paragraph
+from harness.report.remarks import basis, missing_lines, remarks
+from harness.report.rows import Group, Row, grouped, level_of, rows_of, whole
+from harness.report.section import Section
+
+if TYPE_CHECKING:
+    from harness.report.results import Results
+
+_MOST_ESTIMATES = 60
+_MOST_SECTION_ROWS = 20
+_MOST_BULLETS = 8
+_ROLE_HEADINGS = {
+    "primary": "Primary",
+    "exploratory": "Exploratory",
+    "obedience": "Checks of obedience (a prompt dictates these)",
+}
 
 
 def print_table(frame: pd.DataFrame, title: str | None = None) -> None:
@@ -14,3 +34,106 @@ def print_table(frame: pd.DataFrame, title: str | None = None) -> None:
         write("(no rows)")
     else:
         write_columns(columns(frame))
+
+
+def print_deltas(deltas: pd.DataFrame) -> None:
+    """Print every row of a table of deltas, with what its intervals claim and why any is absent."""
+    if deltas.empty:
+        write("There is no delta to show.")
+    else:
+        _print_rows(rows_of(deltas))
+
+
+def print_sections(sections: Iterable[Section], *, most_rows: int = _MOST_SECTION_ROWS) -> None:
+    for section in sections:
+        write()
+        write_paragraph(section.title, bold=True)
+        if section.text:
+            write_paragraph(section.text.strip())
+        if section.table is not None:
+            print_table(section.table.head(most_rows))
+            if (further := len(section.table) - most_rows) > 0:
+                where = f"{section.file}.csv" if section.file else "the report"
+                write(f"... and {counted(further, 'more row')} in {where}")
+
+
+def print_results(results: Results) -> None:
+    """Print a run: its estimates, the finding, what bears on it, and where the report is."""
+    from harness.report.methods import facts
+    from harness.report.results import REPORT
+
+    write_paragraph(f"{results.manifest.name}: {facts(results)}", bold=True)
+    if not results.estimates.empty:
+        write()
+        _print_estimates(results)
+    _print_bullets("Transcripts with a missing score", missing_lines(results.missing))
+    write()
+    write_paragraph(results.finding, bold=True)
+    _print_bullets("Threats to validity", list(dict.fromkeys(results.threats["message"])))
+    print_sections(section for section in results.sections if section.headline)
+    _print_bullets("Notes", results.notes, most=len(results.notes))
+    if (report := results.folder.path / REPORT).exists():
+        write()
+        write(f"Report: {report}")
+
+
+def _print_estimates(results: Results) -> None:
+    """All rows but those of single turns; of too many, the mean over models and the primary ones."""
+    rows = rows_of(whole(results.estimates))
+    shown = rows
+    if len(rows) > _MOST_ESTIMATES:
+        if over_models := rows_of(whole(results.across_models))[:_MOST_ESTIMATES]:
+            write_paragraph("The mean over models", bold=True)
+            _print_rows(over_models)
+            write()
+        primary = [row for row in rows if row.role == "primary"]
+        in_order = [row for group in grouped(primary or rows) for row in group.rows]
+        shown = [] if over_models and not 0 < len(primary) <= _MOST_ESTIMATES else in_order[:_MOST_ESTIMATES]
+    if shown:
+        _print_rows(shown)
+    where = "the report" if results.deltas.empty else "deltas.csv and the report"
+    if len(shown) < len(rows):
+        write_paragraph(f"Another {len(rows) - len(shown):,} estimates are in {where}.")
+    if len(rows) < len(results.estimates):
+        write_paragraph(f"A measure of single turns is shown as the conversation's mean. Each turn is in {where}.")
+
+
+def _print_rows(rows: Sequence[Row]) -> None:
+    for group in grouped(rows):
+        _print_group(group)
+        write()
+    write_paragraph(basis(rows))
+    _print_bullets("", remarks(rows))
+
+
+def _print_group(group: Group) -> None:
+    rows = group.rows
+    is_delta = bool(rows[0].contrast)
+    if title := group.title:
+        arms = "{a} (a) minus {b} (b)".format_map(rows[0].figures) if is_delta else ""
+        write_paragraph(title.replace(rows[0].contrast, arms, 1), bold=True)
+    numbers = {"a": [row.means[0] for row in rows], "b": [row.means[-1] for row in rows]} if is_delta else {}
+    numbers["delta" if is_delta else "mean"] = [row.value for row in rows]
+    numbers[f"{level_of(rows)} interval"] = [row.interval for row in rows]
+    numbers["n a/b" if is_delta else "n"] = [row.n for row in rows]
+    if any(row.missing.strip("0/") for row in rows):
+        numbers["miss."] = [row.missing for row in rows]
+    if is_delta:
+        numbers["adj. p"] = [row.p for row in rows]
+    heading = {"outcome": "measure", "setting": rows[0].setting_names, "contrast": "a minus b"}[group.axis]
+    labels = Column(heading, list(map(group.label, rows)), False)
+    starts = [place for place, row in enumerate(rows) if row.role and (not place or rows[place - 1].role != row.role)]
+    write_columns(
+        [labels, *(Column(name, cells, True) for name, cells in numbers.items())],
+        {place: _ROLE_HEADINGS[rows[place].role] for place in starts},
+    )
+
+
+def _print_bullets(title: str, texts: Sequence[str], most: int = _MOST_BULLETS) -> None:
+    if texts and title:
+        write()
+        write(title, bold=True)
+    for text in texts[:most]:
+        write_paragraph(text, bullet="- ")
+    if len(texts) > most:
+        write(f"- ... and {len(texts) - most:,} more")

@@ -1,0 +1,75 @@
+"""`harness analyze`: tables and the report again, with no model call."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("source", metavar="RUN|TABLE", type=click.Path(path_type=Path))
+@click.option("--as", "experiment", metavar="NAME|FILE", help="The experiment whose own tables and charts to make.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="For a TABLE: where its results go.")
+@click.option(
+    "--claim",
+    type=click.Choice(["items", "population", "prompts"]),
+    help="What intervals hold for: these items (the default), items like these, or prompts like this.",
+)
+@click.option("--method", type=click.Choice(["default", "welch", "paired", "permutation"]), help="The estimator.")
+@click.option("--margin", metavar="SIZE", help="The largest delta that counts as none: a number, or a share like 5%.")
+@click.option("--contrast", type=click.Choice(["condition", "model", "probe"]), help="What to set against each other.")
+def command(source: Path, experiment: str | None, out: Path | None, **options: str | None) -> None:
+    """Make a run's tables and report again, with no model call.
+
+    With --as and --out, give an experiment's results from a TABLE of labels or counts that came from elsewhere.
+    """
+    from harness.api.run import Run
+    from harness.errors import InputError
+
+    if not source.exists():
+        raise InputError(f"There is no run or table at {source}. Runs are under results/ unless --out was given.")
+    if source.is_dir():
+        if out:
+            raise InputError("--out is for a table. A run's tables and report are written into its own folder.")
+        run = Run(source, experiment, **options)
+        run.analyze()
+        run.show()
+        return
+    if not experiment or not out:
+        raise InputError(
+            f"{source} is a file, not a run folder. To analyze it as a table, add --as EXPERIMENT and --out DIR; "
+            "for a plain comparison of two arms, use `harness delta`."
+        )
+    if given := [name for name, value in options.items() if value]:
+        raise InputError(f"--{given[0]} is for a run. The experiment decides how a table is analyzed.")
+    _analyze_table(source, experiment, out)
+
+
+def _analyze_table(path: Path, name: str, out: Path) -> None:
+    from harness.api.run import find_experiment
+    from harness.errors import InputError
+    from harness.report.layout import write
+    from harness.report.results import REPORT, checked, write_tables
+    from harness.report.standalone import write_sections
+    from harness.report.terminal import print_sections
+    from harness.store.folder import MANIFEST
+    from harness.store.tables import read_table
+
+    experiment = find_experiment(name)
+    if getattr(experiment, "from_table", None) is None:
+        raise InputError(f"The experiment '{name}' reads no table. Try `harness delta` or `harness rates`.")
+    if (out / MANIFEST).exists():
+        raise InputError(f"{out} holds a run, whose report this would replace. Name another folder with --out.")
+    table = read_table(path)
+    sections = list(checked(experiment.from_table(table)))
+    if path.resolve() in [(out / f"{section.file}.csv").resolve() for section in sections if section.file]:
+        raise InputError(f"The results would replace {path}. Name another folder with --out.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {error.strerror}. Name another folder with --out.") from None
+    write_tables(sections, out)
+    description = f"From the {len(table):,} rows of {path.name}, with no model call."
+    write_sections(sections, out / REPORT, title=getattr(experiment, "name", Path(name).stem), description=description)
+    print_sections(sections)
+    write()
+    write(f"Report: {out / REPORT}")

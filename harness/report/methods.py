@@ -1,0 +1,206 @@
+"""What was run, in words and tables: the methods paragraph, the wording, the judges' agreement and the cost."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from harness.analysis.agreement import agreement
+from harness.report.cells import counted, listed
+from harness.report.markdown import literal
+from harness.report.notes import collection_period, spent
+from harness.report.remarks import basis
+from harness.report.rows import rows_of, whole
+from harness.report.section import Section
+
+if TYPE_CHECKING:
+    from harness.records import Measure
+    from harness.report.results import Results
+
+_MODELS_IN_PROSE = 6
+
+
+def facts(results: Results) -> str:
+    """The size of a run in one line."""
+    items = len({(each["probe"], each["item"]) for each in results.summaries if each["item"] is not None})
+    parts = [counted(len(results.summaries), "transcript")]
+    for noun in ("model", "probe"):
+        if levels := results.levels(noun):
+            parts.append(f"{noun} {levels[0]}" if len(levels) == 1 else counted(len(levels), noun))
+    counts = {"item": items, "condition": len(results.levels("condition"))}
+    return ", ".join([*parts, *(counted(count, noun) for noun, count in counts.items() if count)])
+
+
+def details(results: Results) -> Iterator[Section]:
+    if results.raters:
+        yield _agreement(results)
+    if results.tallies:
+        yield _cost(results)
+    models = _models(results)
+    paragraph = " ".join(filter(None, [*_collection(results, models), *_scoring(results, models), *_analysis(results)]))
+    yield Section("Methods", literal(paragraph), table=models if len(models) else None)
+    if len(wording := _wording(results)):
+        yield Section("Prompts and rubrics", table=wording)
+
+
+def _agreement(results: Results) -> Section:
+    scores, measures = results.scores, results.manifest.measures
+    judged = scores[(scores["judge_model"] != "") & (scores["repeat"] == 0)]
+    rows = []
+    for (judge, name), ratings in judged.groupby(["judge", "measure"], sort=False):
+        if ratings["judge_model"].nunique() > 1:
+            measure = next(each for each in measures[str(judge)] if each.name == name)
+            rows.append({"judge": judge, "measure": name, **_alpha(ratings, measure)})
+    if not rows:
+        text = "Each measure has one judge model's scores, so agreement between judge models was not measured."
+        return Section("Judge agreement", f"{text} To add a second, run `harness judge` with another `--judge-model`.")
+    text = (
+        "Krippendorff's alpha between the judge models, with its 95% interval: 1 is full agreement and 0 is chance. "
+        "Each transcript counts once, by its first repeat and its last judged turn. Judges can agree and be wrong."
+    )
+    table = pd.DataFrame(rows)
+    return Section("Judge agreement", text, table=table if table["note"].any() else table.drop(columns="note"))
+
+
+def _alpha(ratings: pd.DataFrame, measure: Measure) -> dict[str, Any]:
+    turn = ratings["turn"].fillna(0)
+    ratings = ratings[turn == turn.groupby(ratings["transcript_id"]).transform("max")]
+    raters = list(ratings["judge_model"].unique())
+    transcripts = ratings["transcript_id"].unique()
+    if measure.labels:
+        chosen = ratings[ratings["value"] == 1]
+        ratings = chosen.assign(value=chosen["label"].map(measure.labels.index))
+    wide = ratings.pivot_table(index="transcript_id", columns="judge_model", values="value")
+    wide = wide.reindex(index=transcripts, columns=raters).astype(float)
+    found = agreement(wide, raters, level="nominal" if measure.kind in ("binary", "category") else "interval")
+    alpha = found[found["statistic"] == "alpha"].iloc[0]
+    figures = {name: alpha[name] for name in ("low", "high", "n", "missing")}
+    return {"judge models": len(raters), "alpha": alpha["value"], **figures, "note": alpha["no_interval_reason"]}
+
+
+def _cost(results: Results) -> Section:
+    table = pd.DataFrame(
+        {
+            "role": tally.role,
+            "label": tally.model,
+            "calls": tally.calls,
+            "input tokens": tally.usage.input,
+            "of them cached": tally.usage.cache_read,
+            "output tokens": tally.usage.output,
+            "of them reasoning": tally.usage.reasoning,
+            "cost": spent([tally]),
+        }
+        for tally in results.tallies
+    )
+    return Section("Cost", f"All calls stored in the folder, at every version: {spent(results.tallies)}.", table=table)
+
+
+def _models(results: Results) -> pd.DataFrame:
+    manifest = results.manifest
+    served = {(tally.role, tally.model): tally.served for tally in results.tallies}
+    helpers = [tally.model for tally in results.tallies if tally.role == "helper"]
+    roles = [
+        ("subject", manifest.models, results.models),
+        ("judge", manifest.judge_models, results.raters),
+        ("helper", manifest.helper_models, helpers),
+    ]
+    rows = []
+    for role, histories, labels in roles:
+        for label in labels:
+            definition = histories[label].definition if label in histories else {}
+            settings = _settings(definition["sent"]) if "sent" in definition else "not recorded"
+            rows.append(
+                (role, label, definition.get("name", label), "; ".join(served.get((role, label), ())), settings)
+            )
+    return pd.DataFrame(rows, columns=["role", "label", "requested", "served as", "settings"])
+
+
+def _settings(settings: Any) -> str:
+    if not isinstance(settings, dict):
+        return str(settings)
+    stated = [f"{name} {json.dumps(value)}" for name, value in settings.items() if value not in (None, {}, [])]
+    return ", ".join(stated) or "the provider's defaults"
+
+
+def _named(models: pd.DataFrame, role: str) -> str:
+    rows = models[models["role"] == role].to_dict("records")
+    if len(rows) > _MODELS_IN_PROSE:
+        return f"{len(rows)} models (see the table)"
+    about = [
+        "; ".join(filter(None, [row["served as"] and f"served as {row['served as']}", row["settings"]])) for row in rows
+    ]
+    return listed(f"{row['requested']} ({detail})" for row, detail in zip(rows, about, strict=True))
+
+
+def _collection(results: Results, models: pd.DataFrame) -> Iterator[str]:
+    summaries, conditions = pd.DataFrame(results.summaries), results.levels("condition")
+    if summaries.empty:
+        yield "No conversation has been collected."
+        return
+    subjects = _named(models, "subject")
+    sentence = f"We collected {counted(len(summaries), 'conversation')}{f' with {subjects}' if subjects else ''}"
+    yield " ".join(filter(None, [sentence, collection_period(results)])) + "."
+    if probes := results.levels("probe"):
+        items = len(summaries[["probe", "item"]].dropna().drop_duplicates())
+        sizes = summaries.groupby(["model", "partner", "probe", "item", "condition"], dropna=False).size()
+        each = counted(sizes.max(), "replicate")
+        each = each if sizes.nunique() == 1 else f"{sizes.min()} to {each}"
+        under = f" under {counted(len(conditions), 'condition')} ({listed(conditions, 12)})" if conditions else ""
+        yield f"They cover {counted(items, 'item')} of {listed(probes, 12)}{under}, with {each} of each."
+    for name in conditions:
+        history = results.manifest.conditions.get(name)
+        if history and (sampling := history.definition.get("sampling")):
+            yield f"The condition {name} set {_settings(sampling)}."
+    yield f"Wording: {results.manifest.wording.rstrip('.')}."
+    failed, cut = int(summaries["missing"].notna().sum()), int(summaries["truncated"].sum())
+    yield f"Of the conversations, {failed:,} failed and {cut:,} had a reply cut off at the token limit."
+
+
+def _scoring(results: Results, models: pd.DataFrame) -> Iterator[str]:
+    scores = results.scores
+    by_model = scores["judge_model"] != ""
+    if judged := list(scores.loc[by_model, "measure"].unique()):
+        yield (
+            f"{_named(models, 'judge')} judged {listed(judged, 12)}, without being shown the system prompt, "
+            "the condition or the subject's name."
+        )
+    if checked := list(scores.loc[~by_model, "measure"].unique()):
+        yield f"Code computed {listed(checked, 12)}."
+    if not scores.empty:
+        lacking = scores.loc[scores["missing_reason"].notna(), "transcript_id"].nunique()
+        yield f"Missing scores, which affect {counted(lacking, 'conversation')}, were counted and never imputed."
+
+
+def _analysis(results: Results) -> Iterator[str]:
+    if rows := rows_of(whole(results.estimates)):
+        methods = listed(dict.fromkeys(row.figures["method"] for row in rows if row.figures["low"] is not None))
+        what = "Means weight" if results.deltas.empty else "A delta is the difference of two arms' means, which weight"
+        yield f"{what} items equally; a conversation counts once, by its mean over turns and repeats."
+        yield methods and f"The estimator was: {methods}."
+        yield basis(rows)
+        if primary := results.plan.primary:
+            yield f"Declared as primary: {listed(primary, 12)}; all else is exploratory."
+    versions: dict[str, dict[str, None]] = {}
+    for invocation in results.manifest.invocations:
+        for package, version in invocation.packages.items():
+            versions.setdefault(package, {})[version] = None
+    if versions:
+        packages = [f"{name} {'/'.join(used)}" for name, used in versions.items()]
+        yield f"Software: {listed(packages, 12)}."
+
+
+def _wording(results: Results) -> pd.DataFrame:
+    manifest, rows = results.manifest, []
+    for name in results.levels("condition"):
+        history = manifest.conditions.get(name)
+        if history and isinstance(prompts := history.definition.get("prompts"), list):
+            rows += [("condition", name, history.current, str(text)) for text in prompts or ["(no system prompt)"]]
+    for name in results.scores["judge"].unique():
+        history = manifest.judges[name]
+        definition = history.definition
+        text = definition.get("instructions") or definition.get("description") or ""
+        rows.append((str(definition.get("kind", "judge")), name, history.current, str(text)))
+    return pd.DataFrame(rows, columns=["kind", "name", "version", "text"])

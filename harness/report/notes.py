@@ -1,0 +1,152 @@
+"""What a reader must know about a run besides its estimates. Each note is a function in `NOTES`."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from harness.report.cells import counted, listed
+
+if TYPE_CHECKING:
+    from harness.report.results import Results
+    from harness.store.calls import Tally
+    from harness.store.manifest import History
+
+_UNFINISHED = {
+    "running": "is still going on, or was killed",
+    "unfinished": "did not finish",
+    "interrupted": "was interrupted",
+    "refused": "was stopped by an error",
+}
+
+
+def unfinished(results: Results) -> Iterator[str]:
+    invocations = results.manifest.invocations
+    if invocations and (last := invocations[-1]).status != "finished":
+        state = _UNFINISHED.get(last.status, f"ended as '{last.status}'")
+        yield (
+            f"These results are partial: the last command ({last.action}) {state}. "
+            "Once it has stopped, the same command adds what is missing."
+        )
+
+
+def embedded_model(results: Results) -> Iterator[str]:
+    manifest = results.manifest
+    subjects, judges = _embedded(manifest.models, results.models), _embedded(manifest.judge_models, results.raters)
+    if not subjects and not judges:
+        return
+    role = " and ".join(name for name, labels in (("subject", subjects), ("judge", judges)) if labels)
+    note = f"An embedded model was the {role}. So small a model only demonstrates the method."
+    for given in (invocation.given for invocation in reversed(manifest.invocations)):
+        for key, command in (("experiment", "run"), ("probe", "ab --probe")):
+            if isinstance(name := given.get(key), str):
+                yield (
+                    f"{note} For real models, set their providers' keys and run:\n"
+                    f"  harness {command} {shlex.quote(name)} --model openai/gpt-4.1-mini "
+                    f"--judge-model anthropic/claude-sonnet-4-5 --out {shlex.quote(f'results/{manifest.name}-hosted')}"
+                )
+                return
+    yield f"{note} Name real models with --model and --judge-model."
+
+
+def versions_tried(results: Results) -> Iterator[str]:
+    if revised := results.manifest.revised():
+        tried = listed(f"{name} ({count})" for name, count in revised.items())
+        yield (
+            f"Several versions were tried of {tried}. The tables show the version last run, "
+            "and p-values do not allow for the other tries."
+        )
+
+
+def chosen_afterwards(results: Results) -> Iterator[str]:
+    if not set(results.plan.contrasts) <= set(results.manifest.analysis.contrasts):
+        yield "These contrasts were chosen for this analysis; the run itself declared others or none."
+
+
+def not_shown(results: Results) -> Iterator[str]:
+    if older := len(results.folder.transcripts) - len(results.summaries):
+        yield f"The folder also holds {counted(older, 'transcript')} of other versions, which the tables leave out."
+    scored = set(results.scores["transcript_id"].unique())
+    if unscored := sum(summary["id"] not in scored for summary in results.summaries):
+        yield (
+            f"No judge or check was asked to score {unscored:,} of the {len(results.summaries):,} transcripts, so the "
+            "tables leave them out. `harness judge` scores them."
+        )
+    contrasts = results.plan.contrasts
+    for factor in dict.fromkeys(contrast.factor for contrast in contrasts):
+        compared = {level for each in contrasts if each.factor == factor for level in (each.a, each.b)}
+        if others := [level for level in results.levels(factor) if level not in compared]:
+            yield f"The folder also holds {factor} {listed(others)}, which no {factor} contrast includes."
+
+
+def different_settings(results: Results) -> Iterator[str]:
+    models = results.manifest.models
+    sent = [models[label].definition.get("sent") for label in results.models if label in models]
+    settings = [each for each in sent if isinstance(each, dict)]
+    names = sorted({name for each in settings for name in each})
+    if differing := [name for name in names if len({json.dumps(each.get(name)) for each in settings}) > 1]:
+        yield (
+            f"The models did not all run with the same {listed(differing)}, so a difference between models may come "
+            "from those settings. The report's methods give each model's."
+        )
+
+
+def collected(results: Results) -> Iterator[str]:
+    if period := collection_period(results):
+        yield f"The data was collected {period}."
+
+
+def wording(results: Results) -> Iterator[str]:
+    yield f"Wording: {results.manifest.wording.rstrip('.')}."
+
+
+def cost(results: Results) -> Iterator[str]:
+    if results.tallies:
+        calls = counted(sum(tally.calls for tally in results.tallies), "model call")
+        yield f"Cost of the {calls} stored in this folder: {spent(results.tallies)}."
+
+
+NOTES: list[Callable[[Results], Iterator[str]]] = [
+    unfinished,
+    embedded_model,
+    versions_tried,
+    chosen_afterwards,
+    not_shown,
+    different_settings,
+    collected,
+    wording,
+    cost,
+]
+CAUTIONS = (unfinished, embedded_model)
+"""The notes that a page shows beside the finding."""
+
+
+def spent(tallies: list[Tally]) -> str:
+    """What `tallies` cost. A call of unknown price is never counted as free."""
+    total, unpriced = sum(tally.cost for tally in tallies), sum(tally.unpriced for tally in tallies)
+    if unpriced == sum(tally.calls for tally in tallies):
+        return "unknown"
+    dollars = "under $0.0001" if 0 < total < 0.0001 else f"${total:,.{4 if 0 < total < 1 else 2}f}"
+    return f"{dollars}, plus {counted(unpriced, 'call')} of unknown price" if unpriced else dollars
+
+
+def collection_period(results: Results) -> str | None:
+    """`on 2026-03-01 at 09:30 UTC`, or `from ... to ...`; None where the transcripts do not say."""
+    times = [datetime.fromisoformat(each["collected"]) for each in results.summaries if each["collected"]]
+    if not times:
+        return None
+    times = [time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC) for time in times]
+    first, last = min(times), max(times)
+    if first.date() != last.date():
+        return f"from {first:%Y-%m-%d} to {last:%Y-%m-%d} (UTC)"
+    if f"{first:%H:%M}" == f"{last:%H:%M}":
+        return f"on {first:%Y-%m-%d} at {first:%H:%M} UTC"
+    return f"on {first:%Y-%m-%d}, from {first:%H:%M} to {last:%H:%M} UTC"
+
+
+def _embedded(histories: dict[str, History], used: list[str]) -> list[str]:
+    names = {label: str(history.definition.get("name", label)) for label, history in histories.items()}
+    return [label for label in used if names.get(label, label).startswith("embedded/")]

@@ -1,0 +1,229 @@
+"""All that is derived from a run folder under one set of options. Each part is computed when first needed, once."""
+
+import logging
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self, get_args
+
+import pandas as pd
+from pydantic import ValidationError
+
+from harness.analysis.across_models import across_models
+from harness.analysis.deltas import deltas
+from harness.analysis.finding import finding
+from harness.analysis.means import means
+from harness.analysis.options import DEFAULT, Options
+from harness.analysis.threats import threats
+from harness.errors import InputError, choices
+from harness.records import AnalysisPlan, Contrast, Factor
+from harness.report import notes
+from harness.report.cells import with_index
+from harness.report.markdown import literal
+from harness.report.section import Section
+from harness.store.calls import Tally
+from harness.store.folder import RunFolder
+from harness.store.log import Summary
+from harness.store.scores import read_scores
+from harness.store.tables import write_csv
+
+REPORT = "report.html"
+Contrasts = str | Sequence[str] | Contrast | Sequence[Contrast] | None
+"""A factor; a factor and its two levels, as in `("condition", "a", "b")`; Contrasts; or None for the run's own."""
+
+_log = logging.getLogger(__name__)
+
+
+class Results:
+    def __init__(
+        self,
+        folder: RunFolder,
+        options: Options = DEFAULT,
+        sections: Callable[[], Iterable[Section]] | None = None,
+        contrast: Contrasts = None,
+    ) -> None:
+        self.folder = folder
+        self.manifest = folder.manifest
+        self.options = options
+        self.contrast = contrast
+        self._own_sections = sections
+
+    def under(self, options: Options, contrast: Contrasts) -> Self:
+        """The same scores, analysed in another way."""
+        if options == self.options and contrast == self.contrast:
+            return self
+        other = type(self)(self.folder, options, self._own_sections, contrast)
+        other.scores, other.summaries = self.scores, self.summaries
+        return other
+
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        return self.folder.current()
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return read_scores(self.folder)
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        return self.folder.tallies()
+
+    @cached_property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys([*self.levels("model"), *self.levels("partner")]))
+
+    @cached_property
+    def raters(self) -> list[str]:
+        """The labels of the judge models behind the scores."""
+        known = self.manifest.judge_models
+        benches = [[name] if name in known else name.split("+") for name in self.scores["judge_model"].unique() if name]
+        return list(dict.fromkeys(label for bench in benches for label in bench))
+
+    def levels(self, coordinate: str) -> list[str]:
+        """The models, probes or conditions that have transcripts, in the order in which they were named."""
+        named = {"model": self.manifest.models, "probe": self.manifest.probes, "condition": self.manifest.conditions}
+        present = {summary[coordinate] for summary in self.summaries} - {None}
+        return [level for level in dict.fromkeys([*named.get(coordinate, ()), *sorted(present)]) if level in present]
+
+    @cached_property
+    def plan(self) -> AnalysisPlan:
+        stored = self.manifest.analysis
+        return stored if self.contrast is None else stored.model_copy(update={"contrasts": self._contrasts()})
+
+    @cached_property
+    def deltas(self) -> pd.DataFrame:
+        return deltas(self.scores, self.manifest.measures, self.plan, self.options)
+
+    @cached_property
+    def across_models(self) -> pd.DataFrame:
+        """The mean of each delta over the models; empty where there is one model, or models are what is compared."""
+        if self.deltas["model"].nunique() < 2:
+            return self.deltas.iloc[:0]
+        return across_models(self.scores, self.manifest.measures, self.plan, self.options)
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """The mean of each measure for each model, probe and condition."""
+        return self._means()
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """What the run is shown by: its deltas, or its means where it has none. Both include single turns."""
+        if not self.deltas.empty:
+            return self.deltas
+        if self.scores["turn"].isna().all():
+            return self.means
+        by_turn = self._means("turn")
+        return pd.concat([self.means, by_turn[by_turn["turn"].notna()]], ignore_index=True)
+
+    @cached_property
+    def finding(self) -> str:
+        if not self.deltas.empty:
+            if self.across_models.empty:
+                return finding(self.deltas)
+            averaged = finding(self.across_models)
+            return f"{finding(self.deltas)} Averaged over the models: {averaged[0].lower()}{averaged[1:]}"
+        if self.scores.empty:
+            return "There are no scores yet."
+        return "This run sets no two arms against each other, so it gives means and no delta."
+
+    @cached_property
+    def threats(self) -> pd.DataFrame:
+        histories = {**self.manifest.judge_models, **self.manifest.models}
+        names = {label: str(history.definition.get("name", label)) for label, history in histories.items()}
+        return threats(self.scores, self.deltas, names)
+
+    @cached_property
+    def missing(self) -> pd.DataFrame:
+        """How many transcripts of each arm lack a score from each judge, by reason."""
+        factor = self.plan.contrasts[0].factor if self.plan.contrasts else "condition"
+        lacking = self.scores[self.scores["missing_reason"].notna()]
+        counts = lacking.groupby(["judge", "missing_reason", factor], dropna=False, sort=False)["transcript_id"]
+        return counts.nunique().rename("transcripts").reset_index().rename(columns={"missing_reason": "reason"})
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return [text for note in notes.NOTES for text in note(self)]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """The experiment's own. If its code fails, those made so far are kept and a last one tells of the failure."""
+        made: list[Section] = []
+        try:
+            made.extend(checked(self._own_sections() if self._own_sections else ()))
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})."
+            cause = str(error) if isinstance(error, InputError) else cause
+            text = (
+                f"The experiment's own sections stopped with an error. {cause} "
+                "Any table that they wrote to the folder before may be out of date. The rest is unaffected."
+            )
+            _log.warning(text)
+            made.append(Section("Sections that are missing", literal(text)))
+        return made
+
+    def write(self) -> Path:
+        """Write `scores.csv`, `deltas.csv`, the experiment's tables and the report, whose path is returned."""
+        from harness.report.standalone import write_report
+
+        tables = {"scores": self.scores, "deltas": self.deltas}
+        for name, table in tables.items():
+            write_csv(table, self.folder.path / f"{name}.csv")
+        write_tables(self.sections, self.folder.path)
+        write_report(self, self.folder.path / REPORT)
+        return self.folder.path / REPORT
+
+    def _means(self, *by: str) -> pd.DataFrame:
+        cells = [name for name in ("model", "partner", "probe", "condition") if self.levels(name)]
+        return means(self.scores, self.manifest.measures, [*cells, *by], self.options)
+
+    def _contrasts(self) -> tuple[Contrast, ...]:
+        given = self.contrast
+        if isinstance(given, str):
+            return self._contrasts_over(given)
+        try:
+            parts = [given] if isinstance(given, Contrast) else list(given or ())
+            if parts and isinstance(parts[0], str):
+                parts = [Contrast.model_validate(dict(zip(("factor", "a", "b"), parts, strict=True)))]
+            contrasts = tuple(Contrast.model_validate(part) for part in parts)
+        except (ValueError, TypeError, ValidationError):
+            raise InputError(
+                f"{given!r} is no contrast. Give a factor ('condition', 'model' or 'probe'), or a factor and two of "
+                "its levels, as in ('condition', 'ablated', 'none')."
+            ) from None
+        for contrast in contrasts:
+            levels = self.levels(contrast.factor)
+            for level in {contrast.a, contrast.b}.difference(levels):
+                raise InputError(f"This run has no {contrast.factor} '{level}'. {choices(level, levels)}")
+        return contrasts
+
+    def _contrasts_over(self, factor: str) -> tuple[Contrast, ...]:
+        if factor not in get_args(Factor):
+            raise InputError(f"Arms cannot be contrasted by '{factor}'. {choices(factor, get_args(Factor))}")
+        if declared := tuple(each for each in self.manifest.analysis.contrasts if each.factor == factor):
+            return declared
+        levels = self.levels(factor)
+        if len(levels) < 2:
+            raise InputError(f"A contrast needs two {factor}s, and this run has {len(levels)}. Run another into it.")
+        return tuple(Contrast.model_validate({"factor": factor, "a": a, "b": levels[-1]}) for a in levels[:-1])
+
+
+def checked(sections: Iterable[Section]) -> Iterable[Section]:
+    """`sections`, refusing what is no Section and two that would write one file."""
+    files: set[str] = set()
+    for section in sections:
+        if not isinstance(section, Section):
+            raise InputError(f"An experiment's sections must each be a harness.Section, not {type(section).__name__}.")
+        if section.file:
+            if section.file.lower() in files:
+                raise InputError(f"Two sections would write {section.file}.csv. Give each a file of its own.")
+            files.add(section.file.lower())
+        yield section
+
+
+def write_tables(sections: Iterable[Section], folder: Path) -> None:
+    for section in sections:
+        if section.file and section.table is not None:
+            write_csv(with_index(section.table), folder / f"{section.file}.csv")

@@ -1,0 +1,88 @@
+"""`report.html`: the page with all its data in it, small enough to send."""
+
+from __future__ import annotations
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import InputError
+from harness.report.browser import Browser
+from harness.report.page import encode, render
+from harness.report.parts import PARTS, section_data
+from harness.report.section import Section
+from harness.store.folder import write_atomically
+
+if TYPE_CHECKING:
+    from harness.report.results import Results
+
+MOST_DATA = 18_000_000
+"""Bytes. With the scripts, the file stays under 20 MB unless the estimates and sections alone are larger."""
+MOST_TRANSCRIPTS = 10_000_000
+_MOST_MISFITS = 20
+_COORDINATES = ("model", "partner", "probe", "item", "condition")
+
+
+def write_report(results: Results, path: Path) -> None:
+    browser = Browser(results)
+    parts = {name: part(results) for name, part in PARTS.items()}
+    room = MOST_DATA - len(encode(parts))
+    index = browser.index()
+    whole_index = len(encode(index)) <= room / 2
+    # The index of a sample is a small share of its transcripts, which repeat each score with its verdict.
+    room = room - len(encode(index)) if whole_index else room * 3 // 4
+    held = _transcripts(browser, index["contrast"]["factor"], min(room, MOST_TRANSCRIPTS))
+    if len(held) < len(browser.summaries):
+        index = index if whole_index else {**browser.index(only=held), "sampled": True}
+        index["sample"] = (
+            f"This file holds {len(held):,} of the {len(browser.summaries):,} transcripts: a random sample, spread "
+            "over the items, with the arms of a replicate kept together. The estimates rest on all of them, and "
+            "`harness view` on the run's folder shows and searches all."
+        )
+        parts["summary"]["notes"].append(index["sample"])
+    _write(path, results.manifest.name, {"parts": {**parts, "index": index}, "transcripts": list(held.values())})
+
+
+def write_sections(sections: Iterable[Section], path: Path, *, title: str, description: str) -> None:
+    """A report of sections alone, for a table that came from elsewhere."""
+    parts = {"summary": {"name": title, "facts": description}, "sections": [section_data(each) for each in sections]}
+    _write(path, title, {"parts": parts})
+
+
+def _write(path: Path, title: str, data: dict[str, Any]) -> None:
+    page = render(title, data)
+    try:
+        write_atomically(path, page)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Make room or allow writing, then analyze again."
+        ) from None
+
+
+def _transcripts(browser: Browser, factor: str, room: int) -> dict[str, dict[str, Any]]:
+    held, misfits = {}, 0
+    for id_ in _sampling_order(browser, factor):
+        transcript = browser.transcript(id_)
+        if (size := len(encode(transcript)) + 1) <= room:
+            held[id_], room = transcript, room - size
+        elif (misfits := misfits + 1) == _MOST_MISFITS:
+            break
+    return held
+
+
+def _sampling_order(browser: Browser, factor: str) -> list[str]:
+    """Seeded and blind to scores: one replicate of every item in all its arms, then a second, and so on."""
+    together = defaultdict(list)
+    for id_, summary in browser.summaries.items():
+        cell = tuple(summary[name] for name in _COORDINATES if name != factor) if summary["item"] else id_
+        together[cell, summary["replicate"]].append(id_)
+    sets = list(together)
+    random.Random(0).shuffle(sets)
+    seen: Counter[Any] = Counter()
+    rounds = {}
+    for key in sets:
+        seen[key[0]] += 1
+        rounds[key] = seen[key[0]]
+    return [id_ for key in sorted(sets, key=rounds.__getitem__) for id_ in together[key]]
