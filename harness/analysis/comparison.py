@@ -31,6 +31,14 @@ class Comparison:
     def __len__(self) -> int:
         return len(self.keys)
 
+    def keep(self, wanted: Mask) -> "Comparison":
+        """Only the `wanted` deltas."""
+        if wanted.all():
+            return self
+        kept = wanted[self.row]
+        keys, row = self.keys[wanted].reset_index(drop=True), (np.cumsum(wanted) - 1)[self.row[kept]]
+        return Comparison(keys, self.units.take(kept), row, self.in_a[kept], self.block[kept])
+
     def count(self, which: Mask) -> tuple[Codes, Codes]:
         """How many of some units each delta has in arm a, and in arm b."""
         return (
@@ -60,7 +68,11 @@ class Comparison:
     @cached_property
     def used(self) -> Mask:
         """The units that the deltas rest on."""
-        return self.scored & (self._in_both(self.scored) | ~self.paired[self.row])
+        block, first = combine(self.row, self.block)
+        in_both = np.where(
+            self.paired[self.row], self._in_both(self.scored), self._in_both(self.scored, (block, first))
+        )
+        return self.scored & in_both
 
     @cached_property
     def difference(self) -> Difference:
@@ -73,15 +85,16 @@ class Comparison:
 
     def items(self, which: Mask) -> Codes:
         """How many items some units hold, by delta."""
-        cell, first = self._cells
-        return np.bincount(self.row[first[total(cell, which, len(first)) > 0]], minlength=len(self))
+        row = self.row[which]
+        return np.bincount(row[combine(row, self.units.codes["item"][which])[1]], minlength=len(self))
 
     @cached_property
     def _cells(self) -> tuple[Codes, Codes]:
         return combine(self.row, self.block, self.units.codes["item"])
 
-    def _in_both(self, which: Mask) -> Mask:
-        cell, first = self._cells
+    def _in_both(self, which: Mask, cells: tuple[Codes, Codes] | None = None) -> Mask:
+        """The units whose cell has some of `which` in each arm."""
+        cell, first = cells or self._cells
         return ((total(cell, which & self.in_a, len(first)) * total(cell, which & ~self.in_a, len(first))) > 0)[cell]
 
 
@@ -111,12 +124,16 @@ def compare(
     comparison = Comparison(keys, stacked, row, in_a, block)
 
     # Probes have judges of their own, so a measure that only one of them has is no failed comparison.
-    keep = (np.minimum(*comparison.count(comparison.everything)) > 0) | (keys["factor"] != "probe").to_numpy()
-    if keep.all():
-        return comparison
-    kept = keep[row]
-    renumbered = (np.cumsum(keep) - 1)[row[kept]]
-    return Comparison(keys[keep].reset_index(drop=True), stacked.take(kept), renumbered, in_a[kept], block[kept])
+    in_both = np.minimum(*comparison.count(comparison.everything)) > 0
+    return comparison.keep(in_both | (keys["factor"] != "probe").to_numpy())
+
+
+def rows_of(table: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> Codes:
+    """For each row of `table`, the position in `other` of the row with the same keys, or -1."""
+    both = pd.concat([other[keys].astype(object), table[keys].astype(object)], ignore_index=True)
+    code, first = combine(*(pd.factorize(both[key].mask(both[key].isin([""])))[0] + 1 for key in keys))
+    found = first[code[len(other) :]]
+    return np.where(found < len(other), found, -1)
 
 
 def _members(units: Units, factor: str) -> dict[str, Codes]:

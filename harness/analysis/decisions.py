@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
+from harness.analysis.comparison import rows_of
 from harness.analysis.options import parse_amount
 from harness.analysis.units import scale_of
 from harness.errors import InputError, choices
 from harness.records import AnalysisPlan
-from harness.stats.grouped import Floats, Mask
+from harness.stats.estimators import Difference
+from harness.stats.grouped import Codes, Floats, Mask
 from harness.stats.multiple import benjamini_hochberg, holm
 
 
@@ -28,17 +30,29 @@ def roles(keys: pd.DataFrame, plan: AnalysisPlan) -> pd.DataFrame:
     return pd.DataFrame({"role": np.where(primary, "primary", "exploratory"), "obedience": obedience, "family": family})
 
 
-def corrected(p: Floats, family: pd.Series) -> Floats:
-    """Holm over the primary family, and Benjamini-Hochberg over each of the others."""
+def tests(keys: pd.DataFrame, difference: Difference) -> Codes:
+    """For each delta, the first row that makes the same test: a two-way category's labels mirror each other."""
+    same = np.arange(len(keys))
+    if (keys["kind"] == "category").any():
+        others = [name for name in keys.columns[: list(keys.columns).index("turn") + 1] if name != "label"]
+        first = rows_of(keys, keys, others)
+        mirrored = (keys["kind"] == "category").to_numpy() & (np.bincount(first)[first] == 2)
+        for arm in (difference.a, difference.b):
+            mirrored &= np.isclose(np.bincount(first, arm.mean)[first], 1)
+        same[mirrored] = first[mirrored]
+    return same
+
+
+def corrected(p: Floats, family: pd.Series, test: Codes) -> Floats:
+    """Holm over the primary family, and Benjamini-Hochberg over each of the others, counting each test once."""
     adjusted = np.full(len(p), np.nan)
     for name in family.unique():
-        members = (family == name).to_numpy()
+        members = (family == name).to_numpy() & (test == np.arange(len(p)))
         adjusted[members] = (holm if name == "primary" else benjamini_hochberg)(p[members])
-    return adjusted
+    return np.maximum(adjusted[test], p)
 
 
-def conclusions(table: pd.DataFrame, level: float) -> np.ndarray:
-    alpha = round(1 - level, 12)
+def conclusions(table: pd.DataFrame, alpha: float) -> np.ndarray:
     cases = [table["p"].isna(), table["p_adjusted"] < alpha, table["p_equivalence_adjusted"] < alpha]
     return np.select(cases, ["no interval", "difference", "equivalent"], "inconclusive")
 

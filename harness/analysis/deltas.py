@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.analysis.columns import grouping, require
 from harness.analysis.comparison import KEYS, Comparison, compare
-from harness.analysis.decisions import amounts, conclusions, corrected, roles
+from harness.analysis.decisions import amounts, conclusions, corrected, roles, tests
 from harness.analysis.notes import cautions, join_notes
 from harness.analysis.options import DEFAULT, Options
 from harness.analysis.sensitivity import at_equal_length, worst_case
@@ -95,13 +95,13 @@ def tabulate(comparison: Comparison, plan: AnalysisPlan, options: Options) -> pd
         *cautions(table, items),
     )
 
-    margin = amounts(table, options.margin, "margin")
+    margin, test = amounts(table, options.margin, "margin"), tests(table, difference)
     p = estimates.stated(p_value(estimates.inference))
     p_within = estimates.stated(p_equivalence(estimates.inference, margin))
-    table["p"], table["p_adjusted"] = p, corrected(p, table["family"])
+    table["p"], table["p_adjusted"] = p, corrected(p, table["family"], test)
     table["margin"], table["p_equivalence"] = margin, p_within
-    table["p_equivalence_adjusted"] = corrected(p_within, table["family"])
-    table["conclusion"] = conclusions(table, options.level)
+    table["p_equivalence_adjusted"] = corrected(p_within, table["family"], test)
+    table["conclusion"] = conclusions(table, options.alpha)
 
     table["worst_low"], table["worst_high"] = worst_case(comparison, ~comparison.scored)
     adjusted = at_equal_length(comparison, options.level)

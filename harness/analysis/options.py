@@ -30,6 +30,10 @@ class Options(BaseModel):
     """For the permutation test; nothing else is random."""
 
     @property
+    def alpha(self) -> float:
+        return round(1 - self.level, 12)
+
+    @property
     def claim_phrase(self) -> str:
         """The paired t takes the items as its sample, whichever claim was asked for."""
         return CLAIMS["population" if self.method == "paired" else self.claim]

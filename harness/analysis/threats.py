@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import KEYS, Comparison
+from harness.analysis.comparison import KEYS, Comparison, rows_of
 from harness.analysis.deltas import extra_keys, lay_out
 from harness.analysis.families import family
 from harness.analysis.phrases import Row, duration, given, listing, number, outcome, setting, span
@@ -50,7 +50,8 @@ def threats(scores: pd.DataFrame, deltas: pd.DataFrame, model_names: Mapping[str
     found = []
     if len(deltas):
         comparison = _lay_out_again(scores, deltas, extra)
-        table = _aligned(comparison, deltas, [*extra, *KEYS])
+        position = rows_of(comparison.keys, deltas, [*extra, *KEYS])
+        comparison, table = comparison.keep(position >= 0), deltas.iloc[position[position >= 0]].reset_index(drop=True)
         comparison = replace(comparison, keys=table)  # for the measures' scales, which only `deltas` knows
         for checks in (_unknown_scores, _length, _time, _ends, _items):
             for check in checks(comparison, table):
@@ -66,15 +67,9 @@ def _lay_out_again(scores: pd.DataFrame, deltas: pd.DataFrame, extra: list[str])
     return lay_out(scores, {}, plan, extra)
 
 
-def _aligned(comparison: Comparison, deltas: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """`deltas` in the order of `comparison`, with an empty row for each delta that it lacks."""
-    ours, theirs = (pd.MultiIndex.from_frame(t[keys].astype("string").fillna("")) for t in (comparison.keys, deltas))
-    return deltas.set_axis(theirs).reindex(ours).reset_index(drop=True)
-
-
 def _merged(table: pd.DataFrame, check: _Check, extra: list[str]) -> Iterator[dict[str, Any]]:
     kind, touched, figures, wording = check
-    rows = table.assign(low=np.nan, high=np.nan, adjusted=np.nan).assign(**figures)[touched & table["factor"].notna()]
+    rows = table.assign(low=np.nan, high=np.nan, adjusted=np.nan).assign(**figures)[touched]
     rows = rows.assign(
         pair=rows.groupby([*extra, "factor", "a", "b", *SETTING], dropna=False, sort=False).ngroup(),
         minor=rows["role"] != "primary",
@@ -87,9 +82,11 @@ def _merged(table: pd.DataFrame, check: _Check, extra: list[str]) -> Iterator[di
         measures.setdefault(pair, {})[str(measure)] = None
     for row in rows.drop_duplicates("pair").to_dict("records"):
         names = list(measures[row["pair"]])
-        where = setting(row, [*extra, *SETTING])
-        others = f" This also touches {listing(names[1:]) if len(names) < 5 else f'{len(names) - 1} other measures'}."
-        message = f"{wording(row)}{others if names[1:] else ''}{f' ({where})' if where else ''}"
+        message = wording(row)
+        if where := setting(row, [*extra, *SETTING]):
+            message = f"For {where}: {message}"
+        if others := names[1:]:
+            message += f" This also touches {listing(others) if len(others) < 4 else f'{len(others)} other measures'}."
         yield {**row, "kind": kind, "measures": ", ".join(names), "message": message}
 
 

@@ -87,8 +87,8 @@ def _coefficient(
 ) -> Coefficient:
     """One minus the ratio, with a gamma interval that matches the ratio's delta-method variance.
 
-    Half a disagreeing unit is added, as in Jeffreys's interval for a count, so that perfect agreement on a few units
-    is not taken for certainty.
+    A small sample may lack a kind of unit altogether, and would then look certain. So the lower limit allows for half
+    a disagreeing unit more, and the upper limit for one more unit of agreement on a rare rating.
     """
     n, weight = len(weight), weight / weight.sum()
     disagreement, chance = float(weight @ observed), float(weight @ expected)
@@ -96,7 +96,13 @@ def _coefficient(
     if n < 2:
         return Coefficient.without_interval(n, "an interval needs two units", 1 - ratio)
     influence = weight * (observed - disagreement - 2 * ratio * (expected - chance)) / chance
-    one_unit = 1 / (n * chance)
-    mean, variance = ratio + one_unit / 2, influence @ influence * n / (n - 1) + one_unit**2 / 2
-    least, most = special.gammaincinv(mean**2 / variance, [(1 - level) / 2, (1 + level) / 2]) * variance / mean
-    return Coefficient(1 - ratio, min(max(float(1 - most), -1), 1 - ratio), float(1 - min(least, ratio)), n)
+    variance, one_unit = float(influence @ influence) * n / (n - 1), 1 / (n * chance)
+    tail = special.ndtr(special.stdtrit(n - 1, (1 - level) / 2))
+    most = _gamma_quantile(ratio + one_unit / 2, variance + one_unit**2 / 2, 1 - tail)
+    lowered = ratio / (1 + 2 * one_unit)
+    least = _gamma_quantile(lowered, variance + (ratio - lowered) ** 2 / 2, tail) if ratio else 0.0
+    return Coefficient(1 - ratio, min(max(1 - most, -1), 1 - ratio), 1 - least, n)
+
+
+def _gamma_quantile(mean: float, variance: float, chance: float) -> float:
+    return float(special.gammaincinv(mean**2 / variance, chance) * variance / mean)

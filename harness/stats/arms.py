@@ -99,9 +99,22 @@ class Arm:
             np.where(scale.bounded, scale.high, 2 * np.maximum(most, 0) + 1),
         )
 
-    def adjusted(self, scale: Scale) -> Pivot:
-        """The mean on these items, with one pseudo-score at each end of the scale."""
-        pivot = adjusted_mean(self.mean, self.noise, self.effective_n, self.working_scale(scale))
+    def scatter(self, scale: Scale) -> Floats:
+        """The part of the noise that a sample shows reliably, on a scale of 0 to 1; zero with no scale.
+
+        Scores at the ends of the scale give none, and no score counts as more than a quarter of the scale from its
+        item's mean, so that a few extreme scores cannot pass for ordinary variation.
+        """
+        n, group = self.cell_n[self.cell], self.group
+        replicated = (self.value - self.cell_mean[self.cell]) ** 2 * ratio(n, n - 1)
+        squares = np.where(n > 1, replicated, self.cell_variance[self.cell]) / scale.width[group] ** 2
+        inside = (self.value > scale.low[group]) & (self.value < scale.high[group])
+        influence = (self.cell_weight[self.cell] / n) ** 2 * self.effective_n[group]
+        return total(group, np.where(inside, np.minimum(squares, 1 / 16), 0) * influence, self.groups)
+
+    def adjusted(self, scale: Scale, weight: Floats | float = 1) -> Pivot:
+        """The mean on these items, with a pseudo-score of this weight at each end of the scale."""
+        pivot = adjusted_mean(self.mean, self.noise, self.effective_n, self.working_scale(scale), weight)
         return Pivot(pivot.centre, pivot.variance, np.where(scale.bounded, pivot.df, np.inf))
 
     def stratified(self) -> Pivot:
@@ -129,15 +142,20 @@ def weighted_mean(value: Floats, weight: Floats, group: Codes, groups: int) -> F
     return least + total(group, weight * (value - least[group]), groups)
 
 
-def adjusted_mean(mean: Floats, noise: Floats, n: Floats, scale: Scale) -> Pivot:
+def adjusted_mean(mean: Floats, noise: Floats, n: Floats, scale: Scale, weight: Floats | float) -> Pivot:
     """Agresti and Caffo's adjustment, carried over from yes/no scores to any bounded ones."""
-    centre = (n * mean + scale.low + scale.high) / (n + 2)
-    squares = n * (noise + (mean - centre) ** 2) + (centre - scale.low) ** 2 + (scale.high - centre) ** 2
-    return Pivot(centre, squares / (n + 2) ** 2, n + 1)
+    centre = (n * mean + weight * (scale.low + scale.high)) / (n + 2 * weight)
+    squares = n * (noise + (mean - centre) ** 2) + weight * ((centre - scale.low) ** 2 + (scale.high - centre) ** 2)
+    return Pivot(centre, squares / (n + 2 * weight) ** 2, n + 1)
+
+
+def pseudo_weight(n: Floats, scatter: Floats) -> Floats:
+    """The pseudo-scores stand for variance that a sample may have missed, so they give way to the variance it shows."""
+    return np.maximum(1 - 2 * n * scatter, 1 / 4)
 
 
 def clustered(value: Floats, weight: Floats, group: Codes, cluster: Codes, groups: int) -> Pivot:
-    """A weighted mean whose clusters are independent draws. With equal weights it is the one-sample t on their means."""
+    """A weighted mean whose clusters are independent draws. Under equal weights, the one-sample t on their means."""
     mean = weighted_mean(value, weight, group, groups)
     code, first = combine(group, cluster)
     share, residual = total(code, weight, len(first)), total(code, weight * (value - mean[group]), len(first))

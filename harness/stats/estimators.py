@@ -1,12 +1,12 @@
 """The estimator behind each claim, for a difference of two arms and for one arm's mean. See docs/methods.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.stats.arms import Arm, Scale, clustered
+from harness.stats.arms import Arm, Scale, clustered, pseudo_weight
 from harness.stats.grouped import Floats, Mask, ratio
 from harness.stats.inference import Inference, Pivot, Span
 from harness.stats.permutation import MAX_SCORES, permute
@@ -113,7 +113,9 @@ class Difference:
         return pairs if self.paired.all() else pairs.where(self.paired, a.over_items().minus(b.over_items()))
 
     def _default(self, claim: Claim) -> tuple[Span, NDArray[np.object_]]:
-        arms = self.a.adjusted(self.scale), self.b.adjusted(self.scale)
+        # One weight for both arms pulls them towards the middle alike.
+        weight = np.maximum(*(pseudo_weight(arm.effective_n, arm.scatter(self.scale)) for arm in (self.a, self.b)))
+        arms = self.a.adjusted(self.scale, weight), self.b.adjusted(self.scale, weight)
         on_items = arms[0].minus(arms[1])
         if self.unreplicated.any():
             pairs = adjusted_pairs(self.over_items(cells_as_items=True), self.scale.width)
@@ -126,6 +128,8 @@ class Difference:
         a, b = self.a.over_paraphrases(), self.b.over_paraphrases()
         varies_a, varies_b = ~np.isnan(a.variance), ~np.isnan(b.variance)
         prompts = a.where(varies_a, arms[0]).minus(b.where(varies_b, arms[1])).where(varies_a | varies_b)
+        # Satterthwaite's degrees of freedom are too generous for a handful of paraphrases.
+        prompts = replace(prompts, df=np.minimum(np.where(varies_a, a.df, np.inf), np.where(varies_b, b.df, np.inf)))
         return Span(self.delta, (on_items, prompts)), names + ", widened over paraphrases"
 
 

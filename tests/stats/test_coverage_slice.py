@@ -1,0 +1,48 @@
+"""A quick slice of benchmarks/coverage.py."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from harness.stats.power import Pilot
+
+benchmark = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py")))
+Cell = benchmark.Cell
+DESIGNS = [(1, 2, "balanced"), (1, 20, "lopsided"), (3, 3, "ragged"), (6, 5, "balanced"), (30, 1, "balanced")]
+
+
+@pytest.mark.parametrize("kind", [*benchmark.BOUNDED, *benchmark.AWKWARD])
+def test_the_default_interval_covers(kind):
+    for items, replicates, balance in DESIGNS:
+        for delta in (0, 0.1):
+            assert benchmark.coverage(Cell(kind, items, replicates, balance, delta), 4000) >= 0.93
+
+
+@pytest.mark.parametrize("claim", ["population", "prompts"])
+def test_the_wider_claims_cover_where_the_default_claim_does_not(claim):
+    cell = Cell("bounded", 6, 20, delta=0.3, claim=claim)
+    difference, truth, _ = benchmark.simulate(cell, 2000, cell.random())
+    assert benchmark.held(difference.estimate(claim).interval(0.95), truth).mean() >= 0.93
+    assert benchmark.held(difference.estimate("items").interval(0.95), truth).mean() < 0.8
+
+
+def test_identical_arms_rarely_differ_on_any_of_six_measures():
+    for design in DESIGNS:
+        assert benchmark.family_wise_error(Cell("mixed", *design), 2000) <= 0.065
+
+
+def test_power_is_within_eight_points_of_stratified_welch():
+    power = benchmark.power(4000)
+    assert (power["welch"] - power["default"]).mean() <= 0.08
+
+
+@pytest.mark.parametrize("kind", list(benchmark.BOUNDED))
+def test_a_study_of_the_advised_size_has_about_the_advised_power(kind):
+    cell = Cell(kind, 6, 20, delta=0.1)
+    pilots = benchmark.simulate(cell, 200, cell.random())[0]
+    pilot = Pilot.of(pilots, np.full(200, kind == "binary"), np.full(200, 0.05), population=False)
+    advised = int(np.median(pilot.replicates_needed(np.full(200, 0.1), 0.8)))
+    assert 0.76 <= np.mean(benchmark.p_values(Cell(kind, 6, advised, delta=0.1), 2000) < 0.05) <= 0.9
