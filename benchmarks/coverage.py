@@ -55,7 +55,7 @@ class Cell:
         return np.random.default_rng(zlib.crc32(repr((self, purpose)).encode()))
 
 
-def draw(kind: str, mean: Floats, random: Random) -> Floats:
+def draw(kind: str, mean: Floats, random: Random) -> np.ndarray:
     """One score for each entry of `mean`, with exactly that expectation."""
     match kind:
         case "bounded":
@@ -105,7 +105,8 @@ def paraphrases(cell: Cell) -> np.ndarray:
 def simulate(cell: Cell, runs: int, random: Random) -> tuple[Difference, Floats, Floats]:
     """The arms of `runs` studies, with each study's true delta and true mean of arm b."""
     mean_a, mean_b, truth = true_means(cell, runs, random)
-    shape, arms = (runs, cell.items, cell.replicates), []
+    shape = (runs, cell.items, cell.replicates)
+    arms: list[Arm] = []
     for mean in (mean_a, mean_b):
         sizes = np.full((runs, cell.items, 1), cell.replicates)
         if cell.balance == "ragged":

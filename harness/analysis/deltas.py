@@ -8,7 +8,7 @@ import pandas as pd
 from harness.analysis.columns import grouping, require
 from harness.analysis.comparison import KEYS, Comparison, compare
 from harness.analysis.decisions import amounts, conclusions, corrected, roles, tests
-from harness.analysis.notes import cautions, join_notes
+from harness.analysis.notes import cautions, join_notes, note_where, unscored_turns
 from harness.analysis.options import DEFAULT, Options
 from harness.analysis.sensitivity import at_equal_length, worst_case
 from harness.analysis.units import Measures, to_units
@@ -91,7 +91,8 @@ def tabulate(comparison: Comparison, plan: AnalysisPlan, options: Options) -> pd
     items = np.minimum(difference.a.items, difference.b.items)
     table["note"] = join_notes(
         _left_out(table, scored),
-        np.where(comparison.paired, "", "the probes share no items, so the delta includes their items' difference"),
+        unscored_turns(comparison.units, comparison.used, comparison.row, len(table)),
+        note_where(~comparison.paired, "the probes share no items, so the delta includes their items' difference"),
         *cautions(table, items),
     )
 
@@ -110,10 +111,8 @@ def tabulate(comparison: Comparison, plan: AnalysisPlan, options: Options) -> pd
 
 
 def _left_out(table: pd.DataFrame, scored: tuple[Codes, Codes]) -> list[str]:
-    unused_a, unused_b = scored[0] - table["n_a"], scored[1] - table["n_b"]
+    unused_a, unused_b = (scored[0] - table["n_a"]).tolist(), (scored[1] - table["n_b"]).tolist()
     return [
-        f"left out {items} item{'s' * (items > 1)} not scored in both arms (scores: {a} in a, {b} in b)"
-        if items
-        else ""
-        for items, a, b in zip(table["items_left_out"].tolist(), unused_a.tolist(), unused_b.tolist(), strict=True)
+        f"left out {a} of a's scores and {b} of b's, on items not scored in both arms" if a or b else ""
+        for a, b in zip(unused_a, unused_b, strict=True)
     ]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis.columns import grouping
-from harness.analysis.notes import cautions, join_notes
+from harness.analysis.notes import cautions, join_notes, unscored_turns
 from harness.analysis.options import CLAIMS, DEFAULT, Options
 from harness.analysis.units import OUTCOME, SETTING, Measures, scale_of, to_units
 from harness.stats.arms import Arm
@@ -51,5 +51,5 @@ def means(
     table["n"], table["missing"], table["items"] = arm.n, np.bincount(group[~scored], minlength=len(table)), arm.items
     table["level"], table["claim"], table["method"] = options.level, CLAIMS[options.claim], estimates.method
     table["no_interval_reason"] = estimates.reason
-    table["note"] = join_notes(*cautions(table, arm.items))
+    table["note"] = join_notes(unscored_turns(units, scored, group, len(table)), *cautions(table, arm.items))
     return table[list(dict.fromkeys([*keys, *COLUMNS]))]

@@ -1,6 +1,7 @@
 """From a pilot run: the smallest delta that it could detect, and the size of study that a given delta needs."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,12 +64,12 @@ def power(
     table["delta"], table["power"] = asked, pilot.power(wanted, pilot.items, pilot.replicates)
     table["items_needed"] = pd.Series(pilot.items_needed(wanted, target)).astype("Int64")
     table["replicates_needed"] = pd.Series(pilot.replicates_needed(wanted, target)).astype("Int64")
-    cases = {
+    cases: dict[str, Any] = {
         "the delta is larger than the pilot's scores leave room for": asked > pilot.room,
         "no number of replicates is enough with these items": table["power"].notna()
         & table["replicates_needed"].isna(),
         "a study of the pilot's size cannot reliably detect any delta": table["detectable"].isna(),
         "approximate: the scores have no scale": table["kind"] == "count",
     }
-    table["note"] = np.where(reason == "", np.select(list(cases.values()), list(cases), ""), reason)
+    table["note"] = np.where(reason == "", np.select(list(cases.values()), np.array(list(cases)), ""), reason)
     return table.loc[table["turn"].isna(), [*extra_keys(table), *COLUMNS]].reset_index(drop=True)

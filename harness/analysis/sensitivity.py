@@ -29,6 +29,12 @@ def worst_case(comparison: Comparison, unknown: Mask) -> tuple[Floats, Floats]:
     return least_a - most_b, most_a - least_b
 
 
+def measures_length(comparison: Comparison) -> Mask:
+    """The deltas whose score is the word count itself."""
+    units = comparison.units
+    return total(comparison.row, comparison.used & (units.value != units.figures["words"]), len(comparison)) == 0
+
+
 def at_equal_length(comparison: Comparison, level: float) -> tuple[Floats, Floats, Floats]:
     """The delta with the log of the word count held equal, and its interval. NaN for a measure of length itself."""
     words = comparison.units.figures.get("words")
@@ -37,6 +43,5 @@ def at_equal_length(comparison: Comparison, level: float) -> tuple[Floats, Float
         return unknown, unknown, unknown
     length, used, in_a = np.log1p(np.maximum(words, 0)), comparison.used, comparison.in_a
     pivot = covariate_adjusted(comparison.difference, length[used & in_a], length[used & ~in_a])
-    other_than_length = total(comparison.row, used & (comparison.units.value != words), len(comparison)) > 0
-    pivot = pivot.where(other_than_length)
+    pivot = pivot.where(~measures_length(comparison))
     return np.where(np.isnan(pivot.variance), np.nan, pivot.centre), *pivot.interval(level)

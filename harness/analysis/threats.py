@@ -11,7 +11,7 @@ from harness.analysis.comparison import KEYS, Comparison, rows_of
 from harness.analysis.deltas import extra_keys, lay_out
 from harness.analysis.families import family
 from harness.analysis.phrases import Row, duration, given, listing, number, outcome, setting, span
-from harness.analysis.sensitivity import worst_case
+from harness.analysis.sensitivity import measures_length, worst_case
 from harness.analysis.units import SETTING
 from harness.records import AnalysisPlan, Contrast
 from harness.stats.arms import Arm
@@ -47,7 +47,7 @@ def threats(scores: pd.DataFrame, deltas: pd.DataFrame, model_names: Mapping[str
     | `own_family` | | |
     """
     extra = extra_keys(deltas) if len(deltas) else []
-    found = []
+    found: list[Row] = []
     if len(deltas):
         comparison = _lay_out_again(scores, deltas, extra)
         position = rows_of(comparison.keys, deltas, [*extra, *KEYS])
@@ -67,7 +67,7 @@ def _lay_out_again(scores: pd.DataFrame, deltas: pd.DataFrame, extra: list[str])
     return lay_out(scores, {}, plan, extra)
 
 
-def _merged(table: pd.DataFrame, check: _Check, extra: list[str]) -> Iterator[dict[str, Any]]:
+def _merged(table: pd.DataFrame, check: _Check, extra: list[str]) -> Iterator[Row]:
     kind, touched, figures, wording = check
     rows = table.assign(low=np.nan, high=np.nan, adjusted=np.nan).assign(**figures)[touched]
     rows = rows.assign(
@@ -133,8 +133,11 @@ def _length(comparison: Comparison, table: pd.DataFrame) -> Iterator[_Check]:
         return
     a, b = _arms_of(comparison, words)
     beyond_chance = p_value(a.stratified().minus(b.stratified())) < 0.05
-    of_length = sum(comparison.count(comparison.used & (comparison.units.value != words))) == 0
-    touched = beyond_chance & (np.maximum(a.mean, b.mean) >= LENGTH_RATIO * np.minimum(a.mean, b.mean)) & ~of_length
+    touched = (
+        beyond_chance
+        & (np.maximum(a.mean, b.mean) >= LENGTH_RATIO * np.minimum(a.mean, b.mean))
+        & ~measures_length(comparison)
+    )
 
     def wording(row: Row) -> str:
         lengths = (
@@ -205,12 +208,15 @@ def _items(comparison: Comparison, table: pd.DataFrame) -> Iterator[_Check]:
     yield "items", touched, {"figure_a": left_a, "figure_b": left_b}, wording
 
 
-def _own_family(scores: pd.DataFrame, names: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+def _own_family(scores: pd.DataFrame, names: Mapping[str, str]) -> Iterator[Row]:
     if not {"model", "judge_model", "measure"} <= set(scores.columns):
         return
     judged = scores[["model", "judge_model", "measure"]].dropna().drop_duplicates().astype(str)
     judged = judged[judged["judge_model"] != ""]
-    for (model, judges), measures in judged.groupby(["model", "judge_model"], sort=False)["measure"]:
+    by_pair: dict[tuple[str, str], list[str]] = {}
+    for model, judges, measure in judged.itertuples(index=False):
+        by_pair.setdefault((model, judges), []).append(measure)
+    for (model, judges), measures in by_pair.items():
         own = family(names.get(model, model))
         panel = [judges] if judges in names else judges.split("+")
         if related := [judge for judge in panel if family(names.get(judge, judge)) == own]:

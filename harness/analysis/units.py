@@ -32,7 +32,7 @@ class Units:
     codes: dict[str, Codes]
     levels: dict[str, pd.Index]
     figures: dict[str, Floats]
-    """`value`, and whichever of `words`, `truncated` and `collected` (in seconds) the table has."""
+    """`value`, and as the table allows `words`, `truncated`, `collected` (in seconds) and `unscored_turns`."""
     outcome: Codes
     """The row of `scales`."""
     scales: pd.DataFrame
@@ -83,7 +83,9 @@ def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -
     transcript = _transcripts(scores, rows)
     if transcript is None:
         return rows
-    turns, first = _averaged(rows, *rows.combine(names, transcript))
+    group, first = rows.combine(names, transcript)
+    turns = rows.take(first)
+    turns.figures["value"] = average(group, rows.value, len(first))
     if not len(levels["turn"]):
         return turns
     group, whole = turns.combine([name for name in names if name != "turn"], transcript[first])
@@ -91,13 +93,9 @@ def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -
     units = turns.take(np.concatenate([whole, single]))
     units.value[: len(whole)] = average(group, turns.value, len(whole))
     units.codes["turn"][: len(whole)] = 0
+    unscored = np.isnan(turns.value) & (turns.codes["turn"] > 0)
+    units.figures["unscored_turns"] = np.append(total(group, unscored, len(whole)), np.zeros(len(single)))
     return units
-
-
-def _averaged(units: Units, group: Codes, first: Codes) -> tuple[Units, Codes]:
-    averaged = units.take(first)
-    averaged.figures["value"] = average(group, units.value, len(first))
-    return averaged, first
 
 
 def _encode(scores: pd.DataFrame, name: str) -> tuple[Codes, pd.Index]:
@@ -118,7 +116,7 @@ def _figures(scores: pd.DataFrame) -> dict[str, Floats]:
     figures = {name: numbers(scores, name) for name in ("value", "words", "truncated") if name in scores}
     if "collected" in scores:
         times = pd.to_datetime(scores["collected"], utc=True, errors="coerce", format="ISO8601")
-        figures["collected"] = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=float)
+        figures["collected"] = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=np.float64)
     return figures
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from harness.stats.correlation import Coefficient, midranks
-from harness.stats.grouped import Floats
+from harness.stats.grouped import Floats, tally
 from harness.stats.proportions import wilson
 
 Measurement = Literal["nominal", "ordinal", "interval"]
@@ -17,7 +17,7 @@ Measurement = Literal["nominal", "ordinal", "interval"]
 
 def krippendorff_alpha(ratings: Floats, measurement: Measurement = "nominal", level: float = 0.95) -> Coefficient:
     """Over the units that have at least two ratings."""
-    ratings = ratings[(~np.isnan(ratings)).sum(axis=1) > 1]
+    ratings = _rated(ratings, 2)
     if undefined := _undefined(ratings):
         return undefined
     given = (~np.isnan(ratings)).sum(axis=1).astype(float)
@@ -33,25 +33,25 @@ def krippendorff_alpha(ratings: Floats, measurement: Measurement = "nominal", le
 
 def fleiss_kappa(ratings: Floats, level: float = 0.95) -> Coefficient:
     """Over the units that every rater rated."""
-    ratings = _complete(ratings)
+    ratings = _rated(ratings, ratings.shape[1])
     return _undefined(ratings) or _coefficient(*_mismatches(ratings), np.ones(len(ratings)), level)
 
 
 def cohen_kappa(ratings: Floats, level: float = 0.95) -> Coefficient:
     """Unweighted, over the units that both raters rated."""
-    ratings = _complete(ratings)
+    ratings = _rated(ratings, ratings.shape[1])
     if undefined := _undefined(ratings):
         return undefined
-    labels, codes = np.unique(ratings, return_inverse=True)
-    first, second = codes.reshape(ratings.shape).T
-    share_first, share_second = (np.bincount(rater, minlength=len(labels)) / len(ratings) for rater in (first, second))
+    codes, counts = tally(ratings.T)
+    first, second = codes
+    share_first, share_second = (np.bincount(rater, minlength=len(counts)) / len(ratings) for rater in codes)
     expected = 1 - (share_second[first] + share_first[second]) / 2
     return _coefficient((first != second).astype(float), expected, np.ones(len(ratings)), level)
 
 
 def accuracy(ratings: Floats, level: float = 0.95) -> Coefficient:
     """The share of the units that both raters rated on which they are equal, with Wilson's interval."""
-    ratings = _complete(ratings)
+    ratings = _rated(ratings, ratings.shape[1])
     if not len(ratings):
         return Coefficient.without_interval(0, "no unit has the ratings needed")
     equal = int(np.sum(ratings[:, 0] == ratings[:, 1]))
@@ -59,8 +59,10 @@ def accuracy(ratings: Floats, level: float = 0.95) -> Coefficient:
     return Coefficient(equal / len(ratings), float(low), float(high), len(ratings))
 
 
-def _complete(ratings: Floats) -> Floats:
-    return ratings[~np.isnan(ratings).any(axis=1)]
+def _rated(ratings: Floats, times: int) -> Floats:
+    """The units with at least so many ratings, stored rater by rater, which makes sums over raters much faster."""
+    by_rater = np.ascontiguousarray(ratings.T)
+    return by_rater.compress((~np.isnan(by_rater)).sum(axis=0) >= times, axis=1).T
 
 
 def _undefined(ratings: Floats) -> Coefficient | None:
@@ -76,9 +78,9 @@ def _mismatches(ratings: Floats) -> tuple[Floats, Floats]:
     known = ~np.isnan(ratings)
     given = known.sum(axis=1)
     matches = sum((ratings[:, [rater]] == ratings[:, :rater]).sum(axis=1) for rater in range(1, ratings.shape[1]))
-    _, codes, counts = np.unique(ratings[known], return_inverse=True, return_counts=True)
-    share = np.zeros(ratings.shape)
-    share[known] = counts[codes] / counts.sum()
+    codes, counts = tally(ratings.T[known.T])
+    share = np.zeros_like(ratings)
+    share.T[known.T] = (counts / counts.sum())[codes]
     return 1 - 2 * matches / (given * (given - 1)), 1 - share.sum(axis=1) / given
 
 
@@ -97,7 +99,7 @@ def _coefficient(
         return Coefficient.without_interval(n, "an interval needs two units", 1 - ratio)
     influence = weight * (observed - disagreement - 2 * ratio * (expected - chance)) / chance
     variance, one_unit = float(influence @ influence) * n / (n - 1), 1 / (n * chance)
-    tail = special.ndtr(special.stdtrit(n - 1, (1 - level) / 2))
+    tail = float(special.ndtr(special.stdtrit(n - 1, (1 - level) / 2)))
     most = _gamma_quantile(ratio + one_unit / 2, variance + one_unit**2 / 2, 1 - tail)
     lowered = ratio / (1 + 2 * one_unit)
     least = _gamma_quantile(lowered, variance + (ratio - lowered) ** 2 / 2, tail) if ratio else 0.0

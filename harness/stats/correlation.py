@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness.stats.grouped import Floats
+from harness.stats.grouped import Floats, tally
 from harness.stats.inference import normal_quantile
 
 
@@ -26,8 +26,8 @@ class Coefficient(NamedTuple):
 def midranks(values: Floats) -> Floats:
     """Ranks from 1, with ties at their mean rank. NaN stays NaN."""
     known = ~np.isnan(values)
-    _, code, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-    ranks = np.full(values.shape, np.nan)
+    code, counts = tally(values[known])
+    ranks = np.full_like(values, np.nan)
     ranks[known] = (np.cumsum(counts) - (counts - 1) / 2)[code]
     return ranks
 
@@ -35,7 +35,7 @@ def midranks(values: Floats) -> Floats:
 def spearman(x: ArrayLike, y: ArrayLike, level: float = 0.95) -> Coefficient:
     """Spearman's rho over the complete pairs, with Bonett and Wright's interval on Fisher's z."""
     pairs = np.array([x, y], dtype=float)
-    pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+    pairs = pairs.compress(~np.isnan(pairs).any(axis=0), axis=1)
     n = pairs.shape[1]
     if n < 2 or not np.ptp(pairs, axis=1).all():
         return Coefficient.without_interval(n, "one side does not vary")

@@ -35,6 +35,12 @@ def smallest(group: Codes, values: Floats, groups: int) -> Floats:
     return -largest(group, -values, groups)
 
 
+def tally(values: Floats) -> tuple[Codes, Codes]:
+    """Each value's place among the distinct values in order, and how often each of those occurs."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return np.searchsorted(distinct, values), counts
+
+
 def combine(*codes: NDArray[np.integer]) -> tuple[Codes, Codes]:
     """Number the distinct combinations of non-negative codes in sorted order.
 

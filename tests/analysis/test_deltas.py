@@ -138,7 +138,7 @@ def test_unbalanced_and_unshared_items_do_not_bias_the_delta():
     found = one(table({"easy": [9] * 9, "hard": [1], "only": [10, 10]}, {"easy": [9], "hard": [1] * 9, "only": [None]}))
     assert (found.mean_a, found.mean_b, found.delta) == (5, 5, 0)
     assert (found.n_a, found.n_b, found.missing_b, found["items"], found.items_left_out) == (10, 10, 1, 2, 1)
-    assert "left out 1 item" in found.note
+    assert "left out 2 of a's scores and 0 of b's" in found.note
 
 
 def test_repeats_and_turns_never_add_to_n():
@@ -156,6 +156,12 @@ def test_repeats_are_averaged_before_turns():
     parts = [table([0, 0], [0, 0], turn=1, repeat=r) for r in (0, 1)]
     parts += [table([6, 6], [0, 0], turn=3, repeat=0), table([None, None], [0, 0], turn=3, repeat=1)]
     assert deltas(stack(*parts), MEASURES, plan()).mean_a[0] == 3
+
+
+def test_a_conversations_mean_says_how_many_turns_it_lacks():
+    found = deltas(stack(table([2, 4], [1, 1], turn=1), table([6, None], [1, 1], turn=3)), MEASURES, plan())
+    assert (found.mean_a[0], found.missing_a.tolist()) == (4, [0, 0, 1])
+    assert "leave out 1 unscored turn" in found.note[0]
 
 
 def test_turns_that_cannot_be_linked_are_refused():
