@@ -68,9 +68,10 @@ def write_table(layout: str, rows: int, path: Path) -> float:
 
 def measure(command: str, path: Path) -> tuple[float, float, float]:
     """CPU seconds, wall seconds and peak megabytes."""
+    arguments = [sys.executable, "-m", "harness", *command.split(), str(path), "--json"]
     start = time.perf_counter()
     with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen([sys.executable, "-m", "harness", *command.split(), path, "--json"], stdout=output)
+        process = subprocess.Popen(arguments, stdout=output, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         output.seek(0)
         if status or not all(record["low"] < record["high"] for record in json.load(output)):

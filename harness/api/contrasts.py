@@ -15,7 +15,16 @@ from harness.analysis.units import OUTCOME, SETTING
 from harness.api.selection import Names, Selection, as_list
 from harness.errors import InputError
 from harness.records import AnalysisPlan, Contrast, Factor, Measure
-from harness.store.columns import as_names, as_yes_no, find_column, is_number, name_rows, refuse_cells
+from harness.store.columns import (
+    as_names,
+    as_yes_no,
+    categorize,
+    distinct,
+    find_column,
+    is_number,
+    name_rows,
+    refuse_cells,
+)
 from harness.store.scores import COLUMNS as SCORE_COLUMNS
 
 _PRIVATE = "by_"
@@ -71,7 +80,7 @@ def lay_out_run(selection: Selection) -> Layout:
     if manifest is None or not manifest.analysis.contrasts:
         raise InputError("Name what to compare, with --score, --condition, --a and --b. Only a run can know it itself.")
     scores = selection.rows
-    if scores["value"].dtype == object:
+    if scores["value"].dtype != float:
         scores = pd.DataFrame({name: selection.groups(name) for name in [*SETTING, *OUTCOME, "item", "transcript_id"]})
         scores["value"] = selection.numbers("value")
     return Layout(scores, manifest.measures, manifest.analysis, {}, {})
@@ -105,19 +114,18 @@ def lay_out(selection: Selection, question: Question) -> Layout:
     _announce_pooling(selection, columns, taken | set(kept_apart.values()))
 
     values = selection.scores(score, question.yes, question.no)
-    scores = pd.DataFrame({"measure": score, **columns}, copy=False)
-    names = list(dict.fromkeys(scores["measure"].tolist())) if "measure" in columns else [score]
-    if None in names:
-        refuse_cells(selection.rows, "measure", scores["measure"].isna(), "names no measure", "Fill it in.")
+    scores = pd.DataFrame({"measure": categorize(arms, lambda _: score), **columns}, copy=False)
+    refuse_cells(selection.rows, "measure", scores["measure"].isna(), "names no measure", "Fill it in.")
+    names = sorted(distinct(scores["measure"]))
     if question.scale is not None:
         _check_scale(selection, score, values, question.scale, names)
-    scores = _one_row_a_label(scores, values) if values.dtype == object else scores.assign(value=values)
+    scores = _one_row_a_label(scores, values) if values.dtype != float else scores.assign(value=values)
 
     manifest = selection.manifest if of_values and not as_list(question.yes) else None
     measures = manifest.measures if manifest else {}
     if question.scale is not None:
         declared = [Measure(name=name, scale=question.scale) for name in names]
-        measures = dict.fromkeys(set(scores["judge"]) if "judge" in scores else [""], declared)
+        measures = dict.fromkeys(["", *distinct(columns.get("judge", pd.Series()))], declared)
     known = manifest.analysis if manifest else AnalysisPlan()
     plan = AnalysisPlan(
         contrasts=(Contrast(factor=factor, a=a, b=b),),
@@ -131,22 +139,20 @@ def lay_out(selection: Selection, question: Question) -> Layout:
 
 def _two_arms(selection: Selection, condition: str, question: Question) -> tuple[Selection, pd.Series, str, str]:
     names = as_names(selection.rows, condition)
-    distinct = str(question.a) != str(question.b)
-    in_a = selection.spellings(names, question.a, [str(question.b)] * distinct)
-    in_b = selection.spellings(names, question.b, [str(question.a)] * distinct)
+    in_a = selection.spellings(names, question.a, [str(question.b)])
+    in_b = selection.spellings(names, question.b, [str(question.a)])
     if set(in_a) & set(in_b):
         raise InputError(f"--a and --b both name '{in_a[0]}'. Name two different values of '{condition}'.")
     if (blank := names == "").any():
         log.warning(f"Column '{condition}' is empty in {name_rows(names.index[blank])}, which no arm includes.")
     a, b = min(in_a), min(in_b)
-    chosen = names.isin([*in_a, *in_b])
-    arms = pd.Categorical.from_codes(names[chosen].isin(in_b).astype(int), pd.Index([a, b]))
-    return selection.keep(chosen), pd.Series(arms, index=names.index[chosen]), a, b
+    arms = categorize(names, (dict.fromkeys(in_a, a) | dict.fromkeys(in_b, b)).get)
+    return selection.keep(arms.notna()), arms.dropna(), a, b
 
 
 def _holds_turns(selection: Selection, column: str) -> bool:
     """Whether `column` numbers several turns. One turn needs no mean, and turns named in words are kept apart."""
-    turns = set(as_names(selection.rows, column).tolist())
+    turns = distinct(as_names(selection.rows, column))
     return len(turns) > 1 and all(map(is_number, turns - {""}))
 
 
@@ -165,10 +171,10 @@ def _design(selection: Selection, question: Question, taken: set[str], *, has_tu
     found |= {name: column for name, column in given.items() if column is not None}
     columns = {}
     for name, column in found.items():
-        columns[name] = as_names(selection.rows, column) if name == "transcript_id" else selection.groups(column)
-        blank = columns[name].isna() if name != "transcript_id" else columns[name] == ""
         if name != "paraphrase" and not selection.is_long:
+            blank = as_names(selection.rows, column) == ""
             refuse_cells(selection.rows, column, blank, "is empty", "Fill it in, or delete the row.")
+        columns[name] = selection.ids(column) if name == "transcript_id" else selection.groups(column)
     return columns
 
 
@@ -185,7 +191,9 @@ def _covariates(selection: Selection, length: str | None) -> dict[str, pd.Series
         with contextlib.suppress(InputError):
             columns["truncated"] = as_yes_no(selection.rows, found["truncated"])
     if "collected" in found:
-        columns["collected"] = selection.rows[found["collected"]]
+        times = as_names(selection.rows, found["collected"]).cat
+        parsed = pd.to_datetime(times.categories, utc=True, errors="coerce", format="ISO8601")
+        columns["collected"] = pd.Series(parsed[times.codes], index=selection.rows.index)
     return columns
 
 
@@ -210,7 +218,7 @@ def _check_scale(
         Measure(name=score, kind="scale", scale=scale)
     except ValidationError:
         raise InputError(f"A scale is two finite numbers, the lower first, as in (0, 10), not {scale}.") from None
-    if values.dtype == object:
+    if values.dtype != float:
         raise InputError(f"Column '{score}' holds labels, which have no scale. Leave out --scale.")
     if len(names) > 1:
         raise InputError(f"--scale is for one measure, and the table has several. Add --where measure={names[0]}.")
@@ -224,6 +232,6 @@ def _one_row_a_label(scores: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
         raise InputError("A score of labels cannot be grouped by a column called 'label'. Choose labels with --yes.")
     each = [
         scores.assign(label=label, value=np.where(labels.isna(), np.nan, labels == label))
-        for label in sorted(set(labels.dropna()))
+        for label in sorted(distinct(labels))
     ]
     return pd.concat(each)

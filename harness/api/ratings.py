@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.api.selection import Selection, plain
 from harness.errors import InputError, choices
-from harness.store.columns import YES_NO, cell_text, is_number, map_cells, name_rows
+from harness.store.columns import YES_NO, categorize, cell_text, distinct, is_number, name_rows
 
 log = logging.getLogger(__name__)
 
@@ -15,14 +15,18 @@ log = logging.getLogger(__name__)
 def side_by_side(selection: Selection, raters: list[str], by: list[str]) -> tuple[Selection, list[str]]:
     """A run's long table with a column for each judge model, and the columns within which agreement is measured."""
     outcome = list(dict.fromkeys([*by, *selection.present(["judge", "measure", "turn"]).values()]))
-    keys = pd.DataFrame({name: selection.groups(name) for name in ["transcript_id", *outcome, "judge_model"]})
+    keys = pd.DataFrame({name: selection.groups(name) for name in ["transcript_id", *outcome, "judge_model"]}).astype(
+        object
+    )
     known = set(keys["judge_model"].dropna())
     for rater in raters:
         if rater not in known:
             raise InputError(f"'{rater}' is neither a column nor a judge model of this table. {choices(rater, known)}")
     values = selection.numbers("value")
     labels = (
-        selection.groups("label") if "label" in selection.rows else pd.Series(None, index=values.index, dtype=object)
+        selection.groups("label").astype(object)
+        if "label" in selection.rows
+        else pd.Series(None, index=values.index, dtype=object)
     )
     keys["rating"] = labels.where(labels.notna(), values).where(values.notna())
     keys = keys[keys["judge_model"].isin(raters) & (labels.isna() | (values != 0))]
@@ -41,12 +45,12 @@ def read_ratings(
             scores = {name: selection.scores(name) for name in names}
         except InputError as error:
             raise InputError(f"{error} For ordered words, list each with --label, lowest first.") from None
-        if words := [name for name, column in scores.items() if column.dtype == object]:
+        if words := [name for name, column in scores.items() if column.dtype != float]:
             raise InputError(f"Column '{words[0]}' holds words. List each with --label, lowest first.")
         return pd.DataFrame(scores), None
 
     columns = {name: selection.labels(name) for name in names}
-    found = [label for column in columns.values() for label in set(column.dropna())]
+    found = [label for column in columns.values() for label in distinct(column)]
     all_yes_no = all(plain(label) in YES_NO for label in [*map(cell_text, labels)] or found)
 
     def meaning(label: object) -> object:
@@ -58,11 +62,11 @@ def read_ratings(
         except ValueError:
             return text
 
-    ratings = pd.DataFrame({name: map_cells(column, meaning) for name, column in columns.items()})
+    ratings = pd.DataFrame({name: categorize(column, meaning) for name, column in columns.items()})
     valid = [meaning(label) for label in labels]
     for name, column in ratings.items():
         # Without a list of labels, a word among numbers is taken for a slip.
-        numeric = map_cells(column, lambda rating: isinstance(rating, float)).astype(bool)
+        numeric = categorize(column, lambda rating: isinstance(rating, float)).astype(bool)
         if not valid and numeric.sum() > column.count() / 2 and not all_yes_no:
             odd, fate = column.notna() & ~numeric, "counts as a label of its own; list the valid ones with --label"
         else:

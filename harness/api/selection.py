@@ -19,15 +19,17 @@ from harness.store.columns import (
     as_names,
     as_numbers,
     as_yes_no,
+    categorize,
     cell_text,
+    distinct,
     find_column,
     fold,
     is_number,
-    map_cells,
     name_rows,
     refuse_cells,
     require_column,
     source,
+    to_floats,
 )
 from harness.store.folder import MANIFEST, RunFolder
 from harness.store.manifest import Manifest
@@ -85,11 +87,12 @@ class Selection:
         rows, manifest = _open(table, reading.get("sheet"))
         if rows.empty:
             raise InputError(f"{source(rows)} has no rows of scores.")
-        selection = cls(rows, reading, manifest)
+        selection, chosen = cls(rows, reading, manifest), pd.Series(True, index=rows.index)
         for name, wanted in (reading.get("where") or {}).items():
             names = as_names(rows, name)
-            kept = [spelling for value in as_list(wanted) for spelling in cls(rows, reading).spellings(names, value)]
-            selection = selection.keep(names.isin(kept)[selection.rows.index])
+            kept = [spelling for value in as_list(wanted) for spelling in selection.spellings(names, value)]
+            chosen &= names.isin(kept)
+        selection = selection.keep(chosen)
         if selection.rows.empty:
             raise InputError(f"{source(rows)} has no row that meets every --where. Leave one out.")
         return selection
@@ -111,11 +114,11 @@ class Selection:
 
     def spellings(self, names: pd.Series, value: object, others: Iterable[object] = ()) -> list[str]:
         """The cells of `names` that mean `value`. A near miss that is not one of `others` is an error."""
-        wanted, known = as_names(pd.DataFrame({"value": [value]}), "value")[0], set(names.tolist())
+        wanted, known = as_names(pd.DataFrame({"value": [value]}), "value")[0], distinct(names)
         if fold(wanted) in YES_NO and all(fold(name) in YES_NO for name in known - {""}):
             found = [name for name in known - {""} if YES_NO[fold(name)] == YES_NO[fold(wanted)]]
         else:
-            found = [name for name in known if plain(name) == plain(wanted) and name not in others]
+            found = [name for name in known if plain(name) == plain(wanted) and (name == wanted or name not in others)]
             found = found or [name for name in known if _same_number(name, wanted)]
             if len(found) > 1:
                 usual = names[names.isin(found)].mode()[0]
@@ -130,9 +133,9 @@ class Selection:
         return found
 
     def groups(self, name: str) -> pd.Series:
-        """A column of names to group by, with None for an empty cell. Names that may be meant as one are announced."""
+        """A column of names to group by, with NaN for an empty cell. Names that may be meant as one are announced."""
         names = as_names(self.rows, name)
-        known = set(names.tolist())
+        known = distinct(names)
         alike = defaultdict(list)
         for each in known:
             alike[plain(each)].append(each)
@@ -142,31 +145,35 @@ class Selection:
             return names
         if not self.is_long:
             log.warning(f"Column '{names.name}' is empty in {name_rows(names.index[names == ''])}.")
-        return map_cells(names, lambda cell: cell or None)
+        return categorize(names, lambda cell: cell or None)
+
+    def ids(self, name: str) -> pd.Series:
+        """A column of identifiers, with NaN for an empty cell."""
+        return categorize(self.rows[self.column(name)], lambda cell: cell_text(cell).strip() or None)
 
     def cells(self, name: str) -> pd.DataFrame:
         """A table of one column of scores, in which those that stand for none are empty."""
         table = self.rows[[self.column(name)]]
         if missing := [plain(cell_text(value)) for value in as_list(self.reading.get("missing"))]:
-            absent = map_cells(
+            absent = categorize(
                 as_names(table, name), lambda cell: any(plain(cell) == m or _same_number(cell, m) for m in missing)
             )
-            table = table.mask(absent.astype(bool), axis=0)
+            table = table.astype(object).mask(absent.astype(bool), axis=0)
         return table
 
     def numbers(self, name: str) -> pd.Series:
         return as_numbers(self.cells(name), name, self.reading.get("decimal"))
 
     def labels(self, name: str) -> pd.Series:
-        """A column of labels, with None for a missing one. Spellings that differ only in case are one label."""
+        """A column of labels, with NaN for a missing one. Spellings that differ only in case are one label."""
         names = as_names(self.cells(name), name)
         spelling: dict[str, str | None] = dict.fromkeys(NO_VALUE - {"none"})
-        for label, _ in Counter(names.tolist()).most_common():
-            spelling.setdefault(plain(label), label)
-        return map_cells(names, lambda label: spelling[plain(label)])
+        for label, _ in names.value_counts().items():
+            spelling.setdefault(plain(str(label)), str(label))
+        return categorize(names, lambda label: spelling[plain(label)])
 
     def scores(self, name: str, yes: Names = (), no: Names = ()) -> pd.Series:
-        """A column as floats, or as labels (of dtype object) if that is what it holds."""
+        """A column as floats, or as labels (categorical) if that is what it holds."""
         if as_list(yes):
             return self._recoded(name, as_list(yes), as_list(no))
         if as_list(no):
@@ -174,7 +181,10 @@ class Selection:
         table = self.cells(name)
         if pd.api.types.is_numeric_dtype(table.dtypes.iloc[0]):
             return self.numbers(name)
-        cells = Counter(as_names(table, name).tolist())
+        # Many different cells at the top can only be numbers, which spares a long column the count.
+        cells = Counter(as_names(table.head(1000), name).tolist())
+        if len(cells) <= MAX_LABELS + len(NO_VALUE):
+            cells = Counter(as_names(table, name).value_counts().to_dict())
         cells = Counter({cell: count for cell, count in cells.items() if fold(cell) not in NO_VALUE})
         if len(cells) <= MAX_LABELS:
             worded = any(fold(cell) in YES_NO and not is_number(cell) for cell in cells)
@@ -191,7 +201,7 @@ class Selection:
 
     def _recoded(self, name: str, yes: list[Any], no: list[Any]) -> pd.Series:
         labels = self.labels(name)
-        known = set(labels.dropna())
+        known = distinct(labels)
         coded: dict[str, float] = {}
         for code, values in [(1.0, yes), (0.0, no)]:
             for value in map(cell_text, values):
@@ -212,7 +222,7 @@ class Selection:
             else:
                 log.warning(f"Counted as no: {shown}. With --no, any label that is not named counts as missing.")
                 coded |= dict.fromkeys(rest, 0.0)
-        return map_cells(labels, coded.get).astype(float)
+        return to_floats(labels, coded)
 
 
 def _same_number(one: str, other: str) -> bool:
@@ -235,7 +245,9 @@ def _open(table: Table, sheet: str | None) -> tuple[pd.DataFrame, Manifest | Non
         rows.attrs["source"] = str(path)
         return rows, folder.manifest
     in_run = path.name == "scores.csv" and (path.parent / MANIFEST).is_file()
-    return _without_totals(read_table(path, sheet=sheet)), RunFolder(path.parent).manifest if in_run else None
+    return _without_totals(read_table(path, sheet=sheet, compact=True)), RunFolder(
+        path.parent
+    ).manifest if in_run else None
 
 
 def _without_totals(rows: pd.DataFrame) -> pd.DataFrame:

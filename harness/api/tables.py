@@ -139,14 +139,14 @@ def rates(
     else:
         data[score] = _yes_no(selection, score, yes, no)
         for column in selection.present(["transcript_id"]).values():
-            data["transcript_id"] = as_names(selection.rows, column).replace("", None)
+            data["transcript_id"] = selection.ids(column)
 
     def leaderboard(index: pd.Index) -> pd.DataFrame:
         if total is None:
             return rates_analysis.rates(data.loc[index], score, list(groups), level=confidence)
         return rates_analysis.rates_from_counts(data.loc[index], score, total, list(groups), level=confidence)
 
-    result = _for_each(rows, boards, leaderboard)
+    result = _for_each(rows, boards, leaderboard).astype(dict.fromkeys(groups, object))
     return result.rename(columns={**{name: f"result_{name}" for name in groups.values()}, **groups})
 
 
@@ -189,7 +189,7 @@ def _for_each(rows: pd.DataFrame, by: list[str], analyse: Callable[[pd.Index], p
     if not by:
         return analyse(rows.index)
     parts = []
-    for names, group in rows.groupby(by, dropna=False, sort=False):
+    for names, group in rows.groupby(by, dropna=False, sort=False, observed=True):
         found = analyse(group.index).rename(columns={name: f"result_{name}" for name in by})
         parts.append(pd.concat([pd.DataFrame([names] * len(found), columns=by, dtype=object), found], axis=1))
     return pd.concat(parts, ignore_index=True)

@@ -18,6 +18,7 @@ from harness.store.foreign import (
     Naming,
     Score,
     Turn,
+    foreign_score,
     score_value,
     to_transcript,
     to_turns,
@@ -83,7 +84,8 @@ def _conversation(record: Any, where: str, naming: Naming) -> Conversation:
     notes = {name: value for name, value in available.items() if name not in COORDINATES}
     transcript = to_transcript(turns, naming.apply(available, available, where), _finite(notes), **own)
     identity = str(fields["harness_id"]) if "harness_id" in fields else None
-    return Conversation(transcript, {name: Score(score_value(value)) for name, value in scores.items()}, identity)
+    read = score_value if identity else foreign_score
+    return Conversation(transcript, {name: Score(read(value)) for name, value in scores.items()}, identity)
 
 
 def _finite(notes: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import logging
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -42,11 +43,40 @@ def cell_text(value: Any) -> str:
 
 def map_cells(column: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
     """Apply `function` once to each distinct value: a long table has few."""
-    values = column.tolist()
-    # In a column of mixed types, 1 and True would count as one value and a list could not be counted at all.
-    if column.dtype != object or pd.api.types.infer_dtype(column, skipna=False) == "string":
-        function = {value: function(value) for value in set(values)}.__getitem__
-    return pd.Series([function(value) for value in values], index=column.index, name=column.name, dtype=object)
+    codes, values = _encoded(column)
+    results = np.fromiter(map(function, values), dtype=object, count=len(values))
+    return pd.Series(results[codes], index=column.index, name=column.name, dtype=object, copy=False)
+
+
+def categorize(column: pd.Series, function: Callable[[Any], Hashable]) -> pd.Series:
+    """As `map_cells`, but the result is categorical, which makes later steps quick. None becomes NaN."""
+    codes, values = _encoded(column)
+    places: dict[Hashable, int] = {}
+    recoded = [-1 if result is None else places.setdefault(result, len(places)) for result in map(function, values)]
+    cells = pd.Categorical.from_codes(np.array(recoded, dtype=np.int32)[codes], pd.Index(list(places), dtype=object))
+    return pd.Series(cells, index=column.index, name=column.name)
+
+
+def _encoded(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """The values that occur, and each cell's place among them."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy(dtype=np.intp) + 1
+        occurs = np.bincount(codes, minlength=len(column.cat.categories) + 1) > 0
+        return (np.cumsum(occurs) - 1)[codes], list(compress([None, *column.cat.categories.tolist()], occurs))
+    if column.dtype != object:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        return codes, values.tolist()
+    cells = column.tolist()
+    # Among mixed types, 1 and True would count as one value, and a list could not be counted at all.
+    if not set(map(type, cells)) <= {str, type(None)}:
+        return np.arange(len(cells)), cells
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    return np.fromiter(map(places.__getitem__, cells), dtype=np.intp, count=len(cells)), list(places)
+
+
+def distinct(column: pd.Series) -> set[Any]:
+    """The values that occur in a column, missing ones aside."""
+    return set(column.dropna().unique().tolist())
 
 
 def fold(text: str) -> str:
@@ -90,9 +120,9 @@ def _bare(name: str) -> str:
 
 
 def as_names(table: pd.DataFrame, name: str) -> pd.Series:
-    """A column as text without surrounding spaces. Only an empty cell is no name: `none` and `NA` are names."""
+    """A column as categorical text without surrounding spaces. `none` and `NA` are names like any other."""
     column = table[require_column(table, name)]
-    return map_cells(column, lambda cell: unicodedata.normalize("NFC", cell_text(cell)).strip())
+    return categorize(column, lambda cell: unicodedata.normalize("NFC", cell_text(cell)).strip())
 
 
 def as_yes_no(table: pd.DataFrame, name: str) -> pd.Series:
@@ -101,7 +131,7 @@ def as_yes_no(table: pd.DataFrame, name: str) -> pd.Series:
     refuse_cells(
         table, name, ~cells.isin([*YES_NO, ""]), "is neither yes nor no", "Write yes or no, or empty the cell."
     )
-    return cells.map(YES_NO).astype(float)
+    return to_floats(cells, YES_NO)
 
 
 def as_numbers(table: pd.DataFrame, name: str, decimal: DecimalMark | None = None) -> pd.Series:
@@ -116,23 +146,45 @@ def as_numbers(table: pd.DataFrame, name: str, decimal: DecimalMark | None = Non
         refuse_cells(table, name, numbers.abs() == math.inf, "is not a finite number", fix)
         return numbers
 
+    if decimal != "," and table.attrs.get("separator") != ";" and (plain := _plain_numbers(column)) is not None:
+        return plain
+
     cells = _present(table, name)
-    distinct = set(cells.tolist()) - {""}
-    marks = [decimal] if decimal else [".", ","] if any("," in cell for cell in distinct) else ["."]
+    written = distinct(cells) - {""}
+    marks = [decimal] if decimal else [".", ","] if any("," in cell for cell in written) else ["."]
     if not decimal and table.attrs.get("separator") == ";":  # the separator of countries that write 1.234,5
         marks = [".", ","]
-    readings = [{cell: number for cell in distinct if (number := _number(cell, mark)) is not None} for mark in marks]
+    readings = [{cell: number for cell in written if (number := _number(cell, mark)) is not None} for mark in marks]
     best = max(readings, key=len)
-    if unread := distinct - best.keys():
+    if unread := written - best.keys():
         mixed = any(unread <= reading.keys() for reading in readings)
         cause = "has another decimal mark than the rest of its column" if mixed else "is not a number"
         refuse_cells(table, name, cells.isin(unread), cause, fix)
     for other in readings:
         if len(other) == len(best) and other != best:
-            ambiguous = cells.isin([cell for cell in distinct if other[cell] != best[cell]])
+            ambiguous = cells.isin([cell for cell in written if other[cell] != best[cell]])
             fix = "Give the decimal mark: --decimal . or --decimal ,"
             refuse_cells(table, name, ambiguous, "could have a decimal mark or a thousands separator", fix)
-    return map_cells(cells, best.get).astype(float)
+    return to_floats(cells, best)
+
+
+def _plain_numbers(column: pd.Series) -> pd.Series | None:
+    """A quick way for the usual column, which holds numbers as programs write them and perhaps empty cells."""
+    codes, cells = _encoded(column)
+    try:
+        if not re.fullmatch(r"[0-9.eE+-]*", "".join(cells)):
+            return None
+        numbers = np.array([cell or "nan" for cell in cells], dtype=float)
+    except (TypeError, ValueError):
+        return None
+    return None if np.isinf(numbers).any() else pd.Series(numbers[codes], index=column.index, name=column.name)
+
+
+def to_floats(cells: pd.Series, numbers: Mapping[str, float]) -> pd.Series:
+    """Each cell's entry in `numbers`, or NaN."""
+    codes, values = _encoded(cells)
+    found = np.array([numbers.get(value, np.nan) for value in values], dtype=float)
+    return pd.Series(found[codes], index=cells.index, name=cells.name)
 
 
 def is_number(cell: str) -> bool:
@@ -149,11 +201,11 @@ def _number(cell: str, mark: str) -> float | None:
 
 def _present(table: pd.DataFrame, name: str) -> pd.Series:
     """The folded cells of a column, with `""` for each way of writing that there is no value."""
-    cells = map_cells(table[require_column(table, name)], lambda cell: fold(cell_text(cell)))
+    cells = categorize(table[require_column(table, name)], lambda cell: fold(cell_text(cell)))
     spelled_out = cells.isin(NO_VALUE - {""})
     if spelled_out.any():
         log.warning(f"{_locate(table, name, spelled_out)} is counted as missing.")
-    return cells.mask(spelled_out, "")
+    return categorize(cells, lambda cell: "" if cell in NO_VALUE else cell)
 
 
 def refuse_cells(table: pd.DataFrame, name: str, bad: pd.Series, cause: str, fix: str) -> None:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
 from harness.errors import InputError
 from harness.records import ASSISTANT, USER, Message, Missing, Party, Transcript, Value, digest
-from harness.store.columns import cell_text
+from harness.store.columns import NO_VALUE, YES_NO, cell_text, fold
 from harness.store.folder import RunFolder
 from harness.store.scores import read_scores
 
@@ -41,7 +42,9 @@ class Naming:
             if name not in available:
                 raise InputError(f"{where} has no field '{name}'. It has: {', '.join(available) or 'none'}.")
         found = {**usual, **{coordinate: available[name] for coordinate, name in self.fields.items()}, **self.given}
-        names: dict[str, Any] = {name: cell_text(found.get(name)).strip() or None for name in COORDINATES}
+        names: dict[str, Any] = {
+            name: normalize("NFC", cell_text(found.get(name))).strip() or None for name in COORDINATES
+        }
         if names["replicate"] is not None:
             if not re.fullmatch(r"[0-9]{1,9}", names["replicate"]):
                 raise InputError(f"{where}: the replicate '{names['replicate']}' must be a whole number.")
@@ -79,6 +82,19 @@ def score_value(value: Any) -> Value:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value if isinstance(value, bool | int | float) else cell_text(value).strip() or None
+
+
+def foreign_score(value: Any) -> Value:
+    """As `score_value`, but text that spells a number, yes, no or nothing is read as that."""
+    value = score_value(value)
+    if not isinstance(value, str):
+        return value
+    word = fold(value)
+    if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", word):
+        return float(word)
+    if word in ("yes", "no", "true", "false"):
+        return bool(YES_NO[word])
+    return None if word in NO_VALUE - {"none"} else value
 
 
 def to_transcript(turns: list[Turn], names: dict[str, Any], notes: dict[str, Any], **fields: Any) -> Transcript:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, choices
-from harness.records import Measure, Missing, Rater, Transcript, Value, Verdict, digest, now
+from harness.records import Contrast, Measure, Missing, Rater, Transcript, Value, Verdict, digest, now
 from harness.store.chat_files import read_chats
 from harness.store.folder import RunFolder
 from harness.store.foreign import Conversation, Naming, Score
@@ -115,6 +115,7 @@ def store(folder: RunFolder, sources: list[Source], naming: Naming, scales: Mapp
             for name, score in conversation.scores.items():
                 _store_score(folder, transcript, name, score)
     invocation.scoring = _declare_measures(folder, scales)
+    _declare_contrasts(folder)
     invocation.status, invocation.ended = "finished", now()
     folder.save_manifest()
     return len(folder.transcripts) - before
@@ -200,6 +201,16 @@ def _declare_measures(folder: RunFolder, scales: Mapping[str, tuple[float, float
     return [
         Scoring(model=model, probe=probe, judge=judge, rater=_RATER) for judge in cells for model, probe in cells[judge]
     ]
+
+
+def _declare_contrasts(folder: RunFolder) -> None:
+    """Set each condition against the last one imported. A run that was collected here keeps the contrasts it has."""
+    summaries, plan = folder.transcripts.summaries(), folder.manifest.analysis
+    if any(summary["versions"] for summary in summaries):
+        return
+    conditions = list(dict.fromkeys(summary["condition"] for summary in summaries if summary["condition"]))
+    contrasts = tuple(Contrast(a=condition, b=conditions[-1]) for condition in conditions[:-1])
+    folder.manifest.analysis = plan.model_copy(update={"contrasts": contrasts})
 
 
 def _measure(name: str, values: set[Value], scale: tuple[float, float] | None) -> Measure | None:

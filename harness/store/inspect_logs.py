@@ -24,6 +24,7 @@ from harness.store.foreign import (
     Naming,
     Score,
     Turn,
+    foreign_score,
     score_value,
     to_transcript,
     to_turns,
@@ -129,8 +130,8 @@ def _scores(sample: logs.EvalSample, own: dict[str, Any]) -> dict[str, Score]:
         )
         values = {name: score.value} if parts is None else {f"{name}.{part}": value for part, value in parts}
         for part, given in values.items():
-            value = score_value(given)
-            scores[part] = Score(value if own else _GRADES.get(value, value), score.explanation)
+            value = score_value(given) if own else _GRADES.get(given, foreign_score(given))
+            scores[part] = Score(value, score.explanation)
     return scores
 
 

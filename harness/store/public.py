@@ -151,7 +151,8 @@ class _Redactor:
                 current=history.current and self._opaque("version", history.current),
                 versions={
                     self._opaque("version", version): {
-                        **(_model_definition(definition) if of_models else {}),
+                        **({"name": definition.get("name")} if of_models else {}),
+                        **_settings(definition),
                         "salted_hash": self._hash(definition),
                     }
                     for version, definition in history.versions.items()
@@ -183,10 +184,10 @@ def _reason_only(missing: Missing | None) -> Missing | None:
     return Missing(reason=missing.reason, retry=missing.retry) if missing else None
 
 
-def _model_definition(definition: Data) -> Data:
-    """The model's name and its numeric settings. Others, such as stop sequences, may hold wording."""
-    shown: Data = {"name": definition.get("name")}
-    for part in ("asked", "sent"):
+def _settings(definition: Data) -> Data:
+    """The numeric settings of a model or a condition. Others, such as stop sequences, may hold wording."""
+    shown: Data = {}
+    for part in ("asked", "sent", "sampling"):
         if isinstance(settings := definition.get(part), dict):
             shown[part] = {
                 name: value

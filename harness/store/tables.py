@@ -14,10 +14,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from harness.errors import InputError, choices
-from harness.store.columns import cell_text, map_cells, name_rows
+from harness.store.columns import categorize, cell_text, distinct, map_cells, name_rows
 from harness.store.folder import write_atomically
 from harness.store.text import decode, parse_json_records, read_bytes, unify_line_ends, without_fence
 
@@ -28,6 +29,8 @@ Rows = dict[int, tuple[str, ...]]
 """The rows that are not blank, by their number in a spreadsheet."""
 
 _HEAD = 50
+_SAMPLE = 20_000
+_LARGE = 2**20
 _SEPARATORS = ",\t;|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?(?=[\r\n])')
 _NUMBER = re.compile(r"\s*[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?\s*")
@@ -36,12 +39,15 @@ _FORMULA = re.compile(r"'*([\t\r]|\s*[=+@＝＋－＠-])")
 log = logging.getLogger(__name__)
 
 
-def read_table(path: str | Path, *, sheet: str | None = None, verbatim: bool = False) -> pd.DataFrame:
+def read_table(
+    path: str | Path, *, sheet: str | None = None, verbatim: bool = False, compact: bool = False
+) -> pd.DataFrame:
     """A CSV, TSV, JSON, JSON Lines, XLSX or Parquet file, with every cell as text and an empty one as `""`.
 
     Lists and objects stay Python values. The index is the row's number in a spreadsheet, or its line in JSON Lines.
     `verbatim` keeps the apostrophe of a CSV cell such as `'=' is a sign`, which otherwise is taken for the guard that
-    `write_csv` puts before a formula: use it for prompts.
+    `write_csv` puts before a formula: use it for prompts. With `compact`, the columns of a large file may be
+    categorical.
     """
     path = Path(path)
     data = read_bytes(path, MAX_TABLE)
@@ -60,6 +66,7 @@ def read_table(path: str | Path, *, sheet: str | None = None, verbatim: bool = F
             table = _read_json(text, path)
         else:
             table = _read_delimited(text, path, verbatim)
+    table = table if compact else table.astype(object)
     table.attrs["source"] = str(path)
     return table
 
@@ -102,6 +109,73 @@ def _read_delimited(text: str, path: Path, verbatim: bool) -> pd.DataFrame:
     first_line = next((line for line in head.split("\n") if separator in line), "")
     spaced = first_line.count(separator) == first_line.count(f"{separator} ") > 0
 
+    table = None if spaced or len(text) < _LARGE else _read_regular(text, separator, path)
+    if table is None:
+        table = _below_header(_read_rows(text, separator, path, spaced=spaced), path)
+    if not verbatim and "'" in text:
+        table = pd.DataFrame({name: categorize(column, _unguard) for name, column in table.items()}).rename(
+            columns=_unguard
+        )
+    table.attrs["separator"] = separator
+    return table
+
+
+def _read_regular(text: str, separator: str, path: Path) -> pd.DataFrame | None:
+    """The same table as the careful reader gives, many times sooner; or None if the file has anything irregular.
+
+    pandas' parser says nothing of a stray quote or a short row, and cuts a cell at NUL, so those are ruled out here.
+    """
+    data = text.encode()
+    if b"\0" in data or not separator.isascii() or not _quotes_enclose_cells(data, separator):
+        return None
+    try:
+        sample = _parse(data, separator, dtype=object, nrows=_SAMPLE)
+        types = {place: "category" if cells.nunique() < _SAMPLE / 5 else object for place, cells in sample.items()}
+        grid = _parse(data, separator, dtype=types)
+    except (pd.errors.ParserError, pd.errors.EmptyDataError):
+        return None
+    grid.index += 1
+    blank = grid
+    for place in grid.columns:
+        spaces = [cell for cell in distinct(blank[place]) if not cell.strip()]
+        blank = blank[blank[place].isin(spaces)] if spaces else blank.iloc[:0]
+    between_cells = data.count(separator.encode())
+    if b'"' in data:
+        between_cells -= sum("".join(cells.tolist()).count(separator) for _, cells in grid.items())
+    empty_lines = len(blank) and len(re.findall(rb"\n(?=\n)", data))
+    if empty_lines > len(blank) or between_cells != (grid.shape[1] - 1) * (len(grid) - empty_lines):
+        return None
+    grid = grid.drop(index=blank.index) if len(blank) else grid
+    head = {row[0]: row[1:] for row in grid.head(_HEAD).itertuples(name=None)}
+    if not head:
+        return None
+    start = _header_row(head)
+    return _named(grid.loc[start + 1 :], head[start], f"{path}, row {start}")
+
+
+def _parse(data: bytes, separator: str, **options: Any) -> pd.DataFrame:
+    grid: pd.DataFrame = pd.read_csv(
+        io.BytesIO(data),
+        sep=separator,
+        header=None,
+        na_filter=False,
+        skip_blank_lines=False,
+        low_memory=False,
+        **options,
+    )
+    return grid
+
+
+def _quotes_enclose_cells(data: bytes, separator: str) -> bool:
+    if b'"' not in data:
+        return True
+    codes = np.frombuffer(b"\n" + data + b"\n", dtype=np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    outside = np.concatenate([codes[quotes[0::2] - 1], codes[quotes[1::2] + 1]])
+    return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f'{separator}"\n'.encode())).all())
+
+
+def _read_rows(text: str, separator: str, path: Path, *, spaced: bool) -> Rows:
     rows: Rows = {}
     number = 0
     try:
@@ -113,11 +187,7 @@ def _read_delimited(text: str, path: Path, verbatim: bool) -> pd.DataFrame:
             f"{path}, row {number + 1}: a quotation mark is out of place or never closed ({error}). "
             'Put the whole cell in quotes, and write each quotation mark inside it twice ("").'
         ) from None
-    table = _below_header(rows, path)
-    if not verbatim and "'" in text:
-        table = table.apply(map_cells, args=(_unguard,)).rename(columns=_unguard)
-    table.attrs["separator"] = separator
-    return table
+    return rows
 
 
 def _split(text: str, separator: str, *, spaced: bool, strict: bool) -> Iterator[list[str]]:
@@ -182,13 +252,19 @@ def _below_header(rows: Rows, path: Path) -> pd.DataFrame:
         log.warning(f"{path}, {name_rows(short)}: fewer cells than the header. The last columns were read as empty.")
 
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=range(width), dtype=object)
+    return _named(table, names, f"{path}, row {start}")
+
+
+def _named(table: pd.DataFrame, header: Iterable[str], where: str) -> pd.DataFrame:
+    """Name the columns, and drop those that have neither a name nor a value."""
+    names = [name.strip() for name in header]
     kept = {
         place: name or f"column {place + 1}"
         for place, name in enumerate(names)
         if name or any(map(str.strip, table[place]))
     }
     if repeated := [name for name, count in Counter(kept.values()).items() if count > 1]:
-        raise InputError(f"{path}, row {start}: two columns are called '{repeated[0]}'. Give each a name of its own.")
+        raise InputError(f"{where}: two columns are called '{repeated[0]}'. Give each a name of its own.")
     return table[list(kept)].rename(columns=kept)
 
 
@@ -219,7 +295,8 @@ def _read_parquet(data: bytes, path: Path) -> pd.DataFrame:
         raise InputError(f"Cannot read {path} as Parquet: {error}. Write it again.") from None
     frame = frame.reset_index(drop=not any(frame.index.names))
     frame.index += 1
-    return pd.DataFrame({str(name): map_cells(column, _cell) for name, column in frame.items()})
+    convert = {name: map_cells if column.dtype == object else categorize for name, column in frame.items()}
+    return pd.DataFrame({str(name): convert[name](column, _cell) for name, column in frame.items()})
 
 
 def _read_workbook(data: bytes, path: Path, sheet: str | None) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 import json
 
 import inspect_ai
+import pandas as pd
 import pytest
 from inspect_ai.dataset import Sample
 from inspect_ai.log import list_eval_logs, read_eval_log
@@ -80,11 +81,13 @@ def test_importing_again_adds_nothing_and_equal_text_stays_distinct(cli, write, 
 
 
 def test_imported_arms_can_be_contrasted_on_their_scores(cli, records, write, run):
-    for condition, scores in [("a", [1, 1, 0.5, 1]), ("b", [0, 1, 0, float("nan")])]:
+    for condition, scores in [("a", [1, "yes", "0.5", True]), ("b", [0, 1, 0, float("nan")])]:
         chats = [chat("Yes", f"Question {place % 2}", scores={"right": score}) for place, score in enumerate(scores)]
         cli("import", write(lines(*chats), f"{condition}.jsonl"), "--out", run, "--condition", condition)
     (found,) = records("delta", run, "--score", "value", "--condition", "condition", "--a", "a", "--b", "b")
     assert [found[name] for name in ("mean_a", "mean_b", "items", "missing_b", "scale_high")] == [0.875, 0.5, 2, 1, 1]
+    cli("analyze", run)
+    assert pd.read_csv(run / "deltas.csv")[["a", "b", "delta"]].to_numpy().tolist() == [["a", "b", 0.375]]
 
 
 def test_a_conversation_without_a_reply_is_missing_and_never_a_score(cli, write, run):

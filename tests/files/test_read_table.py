@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.errors import InputError
+from harness.store import tables
 from harness.store.columns import as_numbers, as_yes_no, require_column
 from harness.store.tables import read_table, write_csv
 
@@ -164,3 +165,37 @@ def test_our_own_files_read_back_unchanged(tmp_path_factory, rows):
     table = read_table(path)
     assert table[["x", "y"]].to_numpy().tolist() == [[x, y] for x, y, _ in rows]
     assert as_numbers(table, "value").tolist() == pytest.approx(frame["value"].tolist(), rel=0, abs=0, nan_ok=True)
+
+
+CELLS = ["a", "b", "1", "", "", " ", "NA", '"x,y"', '"x\n\ny"', '"say ""x"""', '""', "'=1", 'a"b', '"a"b', "a\0b"]
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(
+        st.sampled_from([3] * 9 + [0, 1, 2, 4]).flatmap(
+            lambda n: st.lists(st.sampled_from(CELLS), min_size=n, max_size=n)
+        ),
+        max_size=4,
+    )
+)
+def test_a_large_file_is_read_exactly_as_a_small_one(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "either.csv"
+    path.write_text("x,y,z\n" + "".join(",".join(row) + "\n" for row in rows))
+
+    def outcome():
+        try:
+            return read_table(path).to_dict("split")
+        except InputError as error:
+            return str(error)
+
+    small = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "_LARGE", 0)
+        assert outcome() == small
+
+
+def test_a_short_row_in_a_large_file_is_announced(write, caplog):
+    table = read_table(write("arm,id,score\n" + "treated,item,1\n" * 80_000 + "treated,it"))
+    assert table.iloc[-1].tolist() == ["treated", "it", ""]
+    assert "row 80002: fewer cells" in caplog.text

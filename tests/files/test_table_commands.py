@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 from harness.api.tables import agreement, delta, rates
+from harness.store import tables
 from harness.store.folder import RunFolder
 from harness.store.scores import read_scores
 from harness.store.tables import write_csv
@@ -77,7 +78,7 @@ def test_missing_scores_are_counted_and_announced_as_a_threat(cli, records, writ
     (found,) = records("delta", table, *options)
     assert (found["mean_a"], found["n_a"], found["missing_a"]) == (7, 4, 2)
     assert (found["worst_low"], found["worst_high"]) == pytest.approx((3 / 6, 23 / 6))
-    assert "missing" in cli("delta", table, *options, "--json").stderr
+    assert "have no score" in cli("delta", table, *options, "--json").stderr
     assert "Threats to validity" in cli("delta", table, *options).stdout
 
 
@@ -170,3 +171,16 @@ def test_table_commands_load_no_model_library(write):
         [sys.executable, "-c", script, "delta", write(CLEAN), *ARMS], capture_output=True, text=True, check=True
     )
     assert result.stdout.splitlines()[-1] == "set()"
+
+
+def test_a_large_table_is_analysed_exactly_as_a_small_one(records, scores_csv, monkeypatch):
+    def results():
+        return [
+            records("delta", scores_csv, *OWN_ARMS),
+            records("rates", scores_csv, "--score", "value", "--by", "condition"),
+            records("agreement", scores_csv, "--rater", "judge-1", "--rater", "judge-2"),
+        ]
+
+    small = results()
+    monkeypatch.setattr(tables, "_LARGE", 0)
+    assert results() == small
