@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
@@ -102,9 +103,7 @@ class Engine:
             self._remembered.add(tuple(text))
 
     def _run(self, shared: list[int], prompts: Sequence[list[int]], **options: Any) -> Any:
-        if closing.is_set():
-            raise CancelledError
-        return self._generator.generate_batch(
+        results = self._generator.generate_batch(
             [list(map(str, prompt)) for prompt in prompts],
             static_prompt=list(map(str, shared)),
             include_prompt_in_result=False,
@@ -112,6 +111,12 @@ class Engine:
             return_end_token=True,
             **options,
         )
+        # CTranslate2 releases the callback after it returns, which aborts an interpreter that is already exiting.
+        while self._generator.num_active_batches:
+            time.sleep(0.001)
+        if closing.is_set():
+            raise CancelledError
+        return results
 
 
 def _shared_length(prompts: Sequence[list[int]]) -> int:

@@ -144,13 +144,15 @@ class _Filler:
         return "AB"[int(probabilities.argmax())]
 
     def _degree(self, slot: Slot, known: Known) -> float:
-        """The probability of "high" against "low", laid on the scale."""
+        """The probability of "yes", laid on the scale."""
         low, high = slot.bounds
         if low > high:
             raise _NotGiven("no number lies in its range")
         shares = [(text, (a - low) / (high - low or 1)) for text, a in known if isinstance(a, int | float)]
-        examples = [Example(text, np.array([1 - share, share])) for text, share in shares]
-        value = low + (high - low) * float(self._ask(slot.name, slot.question, ["low", "high"], examples)[1])
+        examples = [Example(text, np.array([share, 1 - share])) for text, share in shares]
+        value = low + (high - low) * float(
+            self._ask(slot.name, prompts.degree(slot.question), ["yes", "no"], examples)[0]
+        )
         return round(value) if slot.kind == "integer" else min(max(value, low), high)
 
     def _stated_number(self, slot: Slot) -> float:
@@ -158,7 +160,7 @@ class _Filler:
         stated = {number for text in self.reader.answers(slot.question) for number in _numbers(text)}
         if not stated:
             raise _NotGiven("the text states no number, and only a required field with both bounds is scored")
-        found = _numbers(self._line(prompts.open_ended(slot.question), 8))
+        found = _numbers(self._line(prompts.figure(slot.question), 6))
         low, high = slot.bounds
         if not found or found[0] not in stated:
             raise _NotGiven("the model named no number of the text")

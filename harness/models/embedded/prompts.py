@@ -4,6 +4,10 @@ import re
 from collections.abc import Mapping
 
 _MESSAGE = re.compile(r'<message speaker="([^"]*)"[^>]*>\n?(.*?)\n?</message>', re.DOTALL)
+_VERBS = "does|do|did|is|are|was|were|has|have|would|can"
+_HOW = re.compile(
+    rf"(?:how|to what (?:extent|degree)) (?P<quality>\S*?) ?\b(?P<verb>{_VERBS}) (?P<rest>[^?]+)\?", re.IGNORECASE
+)
 
 EXAMPLES = """Read each text and answer the questions about it.
 
@@ -60,6 +64,21 @@ def lettered(question: str, options: Mapping[str, str]) -> str:
 
 def open_ended(question: str) -> str:
     return f"\n\nQuestion: {question}\nAnswer:"
+
+
+def degree(question: str) -> str:
+    """A question of degree as one of yes or no, the only kind whose probabilities follow the text."""
+    if asked := _HOW.match(question):
+        quality, verb, rest = asked["quality"], asked["verb"], asked["rest"]
+        is_adjective = verb in ("is", "are", "was", "were") and not re.fullmatch(r"much|well|far|often|.*ly", quality)
+        return f"{verb.capitalize()} {rest}{f' {quality}' if quality and is_adjective else ''}?"
+    if asked := re.match(rf"(?:{_VERBS}) [^?]+\?", question, re.IGNORECASE):
+        return asked[0]
+    return f"{question} Does the text show this?"
+
+
+def figure(question: str) -> str:
+    return f"\n\nQuestion: {question}\nAnswer (a number): "
 
 
 def presence(question: str) -> str:

@@ -14,7 +14,6 @@ from harness.models.embedded.engine import Engine, closing
 
 QUIET_SECONDS = 0.08
 GATHER_SECONDS = 1.0
-EXIT_SECONDS = 2.0
 
 
 @dataclass(eq=False)
@@ -82,7 +81,7 @@ class Worker:
         closing.set()
         with self._changed:
             self._changed.notify()
-        self._thread.join(EXIT_SECONDS)
+        self._thread.join()  # the interpreter aborts if CTranslate2 calls back while it shuts down
 
 
 def _is_ready_task(job: Request | Task) -> bool:
