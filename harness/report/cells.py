@@ -74,8 +74,10 @@ def _column(label: Any, values: list[Any]) -> Column:
         return Column(name, [_text(value) for value in values], numeric=False)
     if name in _P_VALUES:
         return Column(name, [p_value(value) for value in values], numeric=True)
-    whole = all(float(value).is_integer() for value in present)
-    decimals = 0 if whole else max(decimals_for(present), 3 if max(map(abs, present)) <= 1 else 0)
+    if all(float(value).is_integer() for value in present):
+        return Column(name, [number(value, 0) for value in values], numeric=True)
+    largest = max(map(abs, present))
+    decimals = max(decimals_for(present), 3 if largest <= 1 else 2 if min(map(abs, present)) < 10 else 1)
     return Column(name, [number(value, decimals) for value in values], numeric=True)
 
 

@@ -71,8 +71,9 @@ def curves(
     """A line for each `group`, with a band from `low` to `high`. More than eight groups get a small panel each."""
     data, tooltip = _select(frame, x=x, y=y, low=low, high=low and high, group=group)
     panels = bool(group) and data["group"].nunique() > _MOST_COLOURS
-    whole = bool((data["x"].dropna() % 1 == 0).all())
-    across = alt.X("x:Q", title=x, scale=alt.Scale(zero=False, nice=False), axis=alt.Axis(tickMinStep=int(whole)))
+    places = sorted(data["x"].dropna().unique().tolist())
+    ticks = alt.Axis(values=places) if len(places) <= (6 if panels else 15) else alt.Axis(tickCount=6)
+    across = alt.X("x:Q", title=x, scale=alt.Scale(zero=False, nice=False), axis=ticks)
     up: Spec = {"title": y, "scale": _scale(domain), "axis": alt.Axis(format="%" if percent else alt.Undefined)}
     base = alt.Chart().encode(x=across)
     if group and not panels:

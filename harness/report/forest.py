@@ -1,10 +1,10 @@
 """The forest plot, as a Vega-Lite specification. It is plain data, so that the viewer starts without Altair."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.report.rows import Group, Row, grouped, level_of, link
+from harness.report.rows import ROLES, Group, Row, grouped, level_of, link
 from harness.report.theme import MUTED, Spec
 
 _MARKERS = {
@@ -25,6 +25,12 @@ class _Layout:
     left: float
     width: int
     row: int
+    columns: Sequence[tuple[str, str, float]] = ()
+    """The heading, field and right edge of each column of figures."""
+
+    @property
+    def right(self) -> float:
+        return self.width if self.narrow else self.columns[-1][2]
 
     def y(self, place: int) -> float:
         return self.row * (place + (0.75 if self.narrow else 0.5))
@@ -36,28 +42,41 @@ def forest(rows: Sequence[Row], *, narrow: bool = False) -> Spec:
     longest = max(len(group.label(row)) for group in groups for row in group.rows)
     left = min(_LONGEST_LABEL, max(90, longest * _CHARACTER_WIDTH)) + 16
     layout = _Layout(True, 0, 330, 38) if narrow else _Layout(False, -left, 300, 24 if len(rows) <= 40 else 19)
+    layout = replace(layout, columns=_columns(rows, layout.width))
     panels = []
     for group in groups:
         panels.append(_heading(group, layout))
-        units = dict.fromkeys(row.unit for row in group.rows)
-        panels.extend(_panel(group, [row for row in group.rows if row.unit == unit], layout) for unit in units)
-    roles = list(dict.fromkeys(row.role for row in rows if row.role))
+        for unit in dict.fromkeys(row.unit for row in group.rows):
+            domain = _domain([row for row in rows if row.unit == unit])
+            panels.append(_panel(group, [row for row in group.rows if row.unit == unit], domain, layout))
     return {
         "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
         "description": f"Estimates with {level_of(rows)} intervals",
-        "vconcat": [*panels, _key(roles, layout)] if roles else panels,
-        "spacing": 8,
+        "vconcat": [*panels, _key(rows, layout)],
+        "spacing": 13,
         "padding": 4 if narrow else 10,
     }
 
 
-def _columns(rows: Sequence[Row], layout: _Layout) -> list[tuple[str, str, float]]:
-    """The heading, field and right edge of each column of figures."""
+def _domain(rows: Sequence[Row]) -> list[float]:
+    """Symmetric about zero for deltas, so that every panel's zero lines up; the whole scale for means."""
+    keys = ("low", "delta", "high") if rows[0].contrast else ("low", "mean", "high", "scale_low", "scale_high")
+    ends = [0, *(row.figures[key] for row in rows for key in keys if row.figures[key] is not None)]
+    reach = max(map(abs, ends)) or 1
+    return [-reach, reach] if rows[0].contrast else [min(ends), max(ends) or 1]
+
+
+def _columns(rows: Sequence[Row], start: int) -> list[tuple[str, str, float]]:
     is_delta = bool(rows[0].contrast)
-    widths = [(f"{'Delta' if is_delta else 'Mean'} [{level_of(rows)} interval]", "estimate", 175)]
-    widths += [("Means", "means", 105), ("n", "n", 65), ("Adj. p", "p", 55)] if is_delta else [("n", "n", 55)]
+    digits = max(len(row.n) for row in rows)
+    widths = [(f"{'Delta' if is_delta else 'Mean'} [{level_of(rows)} interval]", "estimate", 165)]
+    widths += (
+        [("Means", "means", 110), ("n", "n", 30 + 7 * digits), ("Adj. p", "p", 55)]
+        if is_delta
+        else [("n", "n", 30 + 7 * digits)]
+    )
     widths += [("Missing", "missing", 62)] * any(row.missing.strip("0/") for row in rows)
-    edges = [layout.width + sum(width for *_, width in widths[: place + 1]) for place in range(len(widths))]
+    edges = [start + sum(width for *_, width in widths[: place + 1]) for place in range(len(widths))]
     return [(heading, field, edge) for (heading, field, _), edge in zip(widths, edges, strict=True)]
 
 
@@ -67,29 +86,29 @@ def _text(field: str, x: float, **mark: Any) -> Spec:
 
 
 def _heading(group: Group, layout: _Layout) -> Spec:
-    columns = [] if layout.narrow else _columns(group.rows, layout)
+    columns = [] if layout.narrow else layout.columns
     room = layout.width if layout.narrow else layout.width - layout.left + 30
-    words = {"y": 14, "title": group.title, **{field: heading for heading, field, _ in columns}}
-    line = {"type": "rule", "style": MUTED, "x": layout.left, "x2": columns[-1][2] if columns else room, "y": 26}
+    words = {"y": 9, "title": group.title, **{field: heading for heading, field, _ in columns}}
+    line = {"x": {"value": layout.left}, "x2": {"value": layout.right}, "y": {"value": 21}}
     layers = [
         _text("title", layout.left, fontWeight="bold", fontSize=13, limit=room),
         *(_text(field, edge, align="right", style=["text", MUTED]) for _, field, edge in columns),
-        {"mark": line},
+        {"mark": {"type": "rule", "style": MUTED}, "encoding": line},
     ]
-    return {"data": {"values": [words]}, "layer": layers, "width": layout.width, "height": 24}
+    return {"data": {"values": [words]}, "layer": layers, "width": layout.width, "height": 20}
 
 
 def _datum(group: Group, row: Row, y: float) -> dict[str, Any]:
     figures = row.figures
     return {
         "y": y,
-        "label": group.label(row),
+        "label": group.label(row) + " †" * bool(_cautions(row)),
         "value": figures["delta" if row.contrast else "mean"],
         "low": figures["low"],
         "high": figures["high"],
         "role": row.role,
-        "estimate": f"{row.value} {'(no interval)' if figures['low'] is None else row.interval}",
-        "means": " vs ".join(row.means),
+        "estimate": _typeset(f"{row.value} {'(no interval)' if figures['low'] is None else row.interval}"),
+        "means": _typeset(" vs ".join(row.means)),
         "n": row.n,
         "missing": row.missing,
         "p": row.p,
@@ -97,17 +116,22 @@ def _datum(group: Group, row: Row, y: float) -> dict[str, Any]:
     }
 
 
-def _panel(group: Group, rows: list[Row], layout: _Layout) -> Spec:
+def _typeset(figures: str) -> str:
+    return figures.replace("-", "−")
+
+
+def _cautions(row: Row) -> list[str]:
+    return [word for word in ("approximate", "tentative") if f"{word}:" in (row.figures["note"] or "")]
+
+
+def _panel(group: Group, rows: list[Row], domain: list[float], layout: _Layout) -> Spec:
     data = [_datum(group, row, layout.y(place)) for place, row in enumerate(rows)]
     is_delta = bool(rows[0].contrast)
-    ends = [datum[key] for datum in data for key in ("low", "value", "high") if datum[key] is not None]
-    reach = max(map(abs, ends), default=0) or 1
-    scale = [rows[0].figures["scale_low"] or 0, rows[0].figures["scale_high"] or 0]
-    domain = [-reach, reach] if is_delta else [min([*ends, *scale]), max([*ends, *scale]) or 1]
     axis = {"title": f"{'Difference' if is_delta else 'Mean'} ({rows[0].unit})", "tickCount": 6, "grid": False}
-    x = {"type": "quantitative", "scale": {"domain": domain, "nice": 6}, "axis": {**axis, "titleFontSize": 11}}
+    axis |= {"titleFontSize": 11, "labelFontSize": 11, "labelFlush": layout.narrow}
+    x = {"type": "quantitative", "scale": {"domain": domain, "nice": 6}, "axis": axis}
     y = {"field": "y", "type": "quantitative", "scale": None}
-    columns = _columns(group.rows, layout)
+    columns = layout.columns
     if layout.narrow:
         words = [
             _text("label", 0, dy=-16, limit=layout.width - 150),
@@ -119,8 +143,8 @@ def _panel(group: Group, rows: list[Row], layout: _Layout) -> Spec:
     zero = {"mark": {"type": "rule", "style": MUTED, "strokeDash": [3, 3]}, "encoding": {"x": {"datum": 0}}}
     interval = {"y": y, "x": {"field": "low", **x}, "x2": {"field": "high"}}
     # An unseen band over each row takes its clicks and shows its tooltip.
-    band = {"type": "rule", "opacity": 0.001, "strokeWidth": layout.row, "cursor": "pointer", "x": layout.left}
-    band |= {"x2": layout.width if layout.narrow else columns[-1][2], "yOffset": -9 * layout.narrow}
+    band = {"type": "rect", "opacity": 0, "cursor": "pointer", "height": layout.row, "yOffset": -9 * layout.narrow}
+    across = {"x": {"value": layout.left}, "x2": {"value": layout.right}}
     tooltip = [{"field": "label", "title": "Row"}, *({"field": field, "title": name} for name, field, _ in columns)]
     layers = [
         *([{"data": {"values": [{}]}, **zero}] if is_delta else []),
@@ -131,7 +155,7 @@ def _panel(group: Group, rows: list[Row], layout: _Layout) -> Spec:
             for marker in _marker(role, {"y": y, "x": {"field": "value", **x}})
         ),
         *words,
-        {"mark": band, "encoding": {"y": y, "tooltip": tooltip}},
+        {"mark": band, "encoding": {**across, "y": y, "tooltip": tooltip}},
     ]
     return {"data": {"values": data}, "layer": layers, "width": layout.width, "height": layout.row * len(rows) + 2}
 
@@ -144,11 +168,22 @@ def _marker(role: str, encoding: Spec) -> list[Spec]:
     return [{"mark": mark, "encoding": encoding} for mark in [*under, {**point, "filled": filled, "strokeWidth": 1.8}]]
 
 
-def _key(roles: list[str], layout: _Layout) -> Spec:
+def _key(rows: Sequence[Row], layout: _Layout) -> Spec:
+    """What the markers and the lines mean, so that the figure can stand alone."""
+
+    def words(text: str, x: float, y: float) -> Spec:
+        mark = {"type": "text", "style": ["text", MUTED], "align": "left", "baseline": "middle", "fontSize": 11}
+        return {"mark": mark, "encoding": {"text": {"value": text}, "x": {"value": x}, "y": {"value": y}}}
+
     layers, x = [], layout.left + 6
+    roles = [role for role in ROLES if any(row.role == role for row in rows)]
     for role in roles:
         name = _MARKERS[role][2]
-        text = {"type": "text", "text": name, "x": x + 11, "y": 8, "align": "left", "baseline": "middle"}
-        layers += [*_marker(role, {"x": {"value": x}, "y": {"value": 8}}), {"mark": {**text, "style": ["text", MUTED]}}]
-        x += len(name) * _CHARACTER_WIDTH + 30
-    return {"data": {"values": [{}]}, "layer": layers, "width": layout.width, "height": 14}
+        layers += [*_marker(role, {"x": {"value": x}, "y": {"value": 14}}), words(name, x + 11, 14)]
+        x += len(name) * 5.2 + 34
+    lines = f"Lines: {level_of(rows)} intervals, {rows[0].figures['claim']}."
+    if cautions := dict.fromkeys(word for row in rows for word in _cautions(row)):
+        lines += f" † {' or '.join(cautions).capitalize()}."
+    below = layout.narrow and bool(roles)
+    layers.append(words(lines, x if roles and not below else layout.left, 34 if below else 14))
+    return {"data": {"values": [{}]}, "layer": layers, "width": layout.width, "height": 20}

@@ -164,11 +164,11 @@ def _scoring(results: Results, models: pd.DataFrame) -> Iterator[str]:
     by_model = scores["judge_model"] != ""
     if judged := list(scores.loc[by_model, "measure"].unique()):
         yield (
-            f"{_named(models, 'judge')} judged {listed(judged, 12)}, without being shown the system prompt, "
-            "the condition or the subject's name."
+            f"Scores for {listed(judged, 12)} came from {_named(models, 'judge') or 'a judge model'}, which was not "
+            "shown the system prompt, the condition or the subject's name."
         )
     if checked := list(scores.loc[~by_model, "measure"].unique()):
-        yield f"Code computed {listed(checked, 12)}."
+        yield f"Scores for {listed(checked, 12)} were computed by code."
     if not scores.empty:
         lacking = scores.loc[scores["missing_reason"].notna(), "transcript_id"].nunique()
         yield f"Missing scores, which affect {counted(lacking, 'conversation')}, were counted and never imputed."
@@ -179,7 +179,7 @@ def _analysis(results: Results) -> Iterator[str]:
         methods = listed(dict.fromkeys(row.figures["method"] for row in rows if row.figures["low"] is not None))
         what = "Means weight" if results.deltas.empty else "A delta is the difference of two arms' means, which weight"
         yield f"{what} items equally; a conversation counts once, by its mean over turns and repeats."
-        yield methods and f"The estimator was: {methods}."
+        yield methods and f'Intervals were estimated by the method "{methods}".'
         yield basis(rows)
         if primary := results.plan.primary:
             yield f"Declared as primary: {listed(primary, 12)}; all else is exploratory."

@@ -34,7 +34,7 @@ def transcript_html(transcript: Transcript) -> str:
 def section_html(section: Section) -> str:
     from harness.report.cells import columns
 
-    parts = [f"<h4>{escape(section.title)}</h4>", section.text and to_html(section.text)]
+    parts = [f"<h4>{escape(section.title)}</h4>", section.text and to_html(section.text, escapes=True)]
     if section.chart is not None:
         from harness.report.figure import as_image
 

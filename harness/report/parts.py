@@ -45,6 +45,7 @@ def summary(results: Results) -> Data:
         "description": results.manifest.description,
         "facts": methods.facts(results),
         "finding": results.finding,
+        "has_deltas": not results.deltas.empty,
         "cautions": cautions,
         "figures": _figures(rows, over_models),
         "caption": basis(rows) if rows else "",
@@ -68,7 +69,11 @@ PARTS: dict[str, Callable[[Results], Any]] = {"summary": summary, "sections": se
 
 def section_data(section: Section, levels: Mapping[str, Collection[str]] | None = None) -> Data:
     """A section for `blocks.js`. Rows lead to transcripts where they name only `levels` that the run has."""
-    data: Data = {"title": section.title, "headline": section.headline, "html": section.text and to_html(section.text)}
+    data: Data = {
+        "title": section.title,
+        "headline": section.headline,
+        "html": section.text and to_html(section.text, escapes=True),
+    }
     if section.table is not None:
         shown = with_index(section.table.head(MOST_ROWS))
         links = [_link(record, levels) for record in shown.to_dict("records")] if levels else None
@@ -82,7 +87,7 @@ def section_data(section: Section, levels: Mapping[str, Collection[str]] | None 
         except Exception as error:
             text = f"The chart of '{section.title}' could not be made. {type(error).__name__}: {error}"
             _log.warning(text)
-            data["html"] += to_html(literal(text))
+            data["html"] += to_html(literal(text), escapes=True)
     return data
 
 
@@ -111,9 +116,8 @@ def _link(record: Mapping[Any, Any], levels: Mapping[str, Collection[str]]) -> s
 
 def _estimates(title: str, rows: list[Row]) -> Data:
     shown = rows[:MOST_ROWS]
-    text = "\n".join(f"- {literal(remark)}" for remark in remarks(rows)[:20])
     table = _table(estimate_columns(shown), [link(row.figures) for row in shown], len(rows))
-    return {"title": title, "html": text and to_html(text), "table": table}
+    return {"title": title, "table": table, "remarks": remarks(rows)}
 
 
 def _figures(rows: list[Row], over_models: list[Row]) -> list[Data]:

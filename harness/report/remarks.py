@@ -11,14 +11,14 @@ from harness.report.rows import Row, level_of
 def basis(rows: Sequence[Row]) -> str:
     """What the intervals claim, and how the p-values were adjusted."""
     claims = listed(dict.fromkeys(f'"{row.figures["claim"]}"' for row in rows))
-    sentence = f"Each {level_of(rows)} interval supports a claim {claims}"
+    sentence = f"Each {level_of(rows)} interval is for the claim {claims}"
     families = {row.figures.get("family") for row in rows} - {None}
     if not families:
         return f"{sentence}."
     if "primary" not in families:
-        return f"{sentence} and is not adjusted; p is adjusted by Benjamini-Hochberg."
+        return f"{sentence} and is not adjusted for the number of tests; p is adjusted by Benjamini-Hochberg."
     rest = " over the primary measures and by Benjamini-Hochberg over the rest" if len(families) > 1 else ""
-    return f"{sentence} and is not adjusted; p is adjusted by Holm{rest}."
+    return f"{sentence} and is not adjusted for the number of tests; p is adjusted by Holm{rest}."
 
 
 def remarks(rows: Sequence[Row]) -> list[str]:

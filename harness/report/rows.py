@@ -3,6 +3,7 @@
 The terminal, the forest plot and the report all show these rows, so they cannot disagree.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from harness.report.cells import ABSENT, decimals_for, is_absent, number, p_valu
 SETTING = ("model", "partner", "probe", "condition")
 OUTCOME = ("judge", "judge_model", "measure", "label")
 ROLES = ("primary", "exploratory", "obedience")
+_MOST_UNSORTED = 12
 _AXES = ("outcome", "setting", "contrast")
 
 
@@ -74,7 +76,10 @@ def whole(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def grouped(rows: Sequence[Row]) -> list[Group]:
-    """As few tables as will do: each lists measures, or else settings (a hundred models), or else contrasts."""
+    """As few tables as will do: each lists measures, or else settings (a hundred models), or else contrasts.
+
+    A long list of settings or contrasts is sorted by its values.
+    """
 
     def along(axis: str) -> list[Group]:
         others = [other for other in reversed(_AXES) if other != axis]
@@ -83,7 +88,11 @@ def grouped(rows: Sequence[Row]) -> list[Group]:
             members.setdefault(tuple(getattr(row, other) for other in others), []).append(row)
         return [Group(" · ".join(filter(None, key)), axis, each) for key, each in members.items()]
 
-    return min(map(along, _AXES), key=len)
+    groups = min(map(along, _AXES), key=len)
+    for group in groups:
+        if group.axis != "outcome" and len(group.rows) > _MOST_UNSORTED:
+            group.rows.sort(key=_largest_first)
+    return groups
 
 
 def outcome_names(outcomes: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
@@ -111,6 +120,11 @@ def link(figures: Mapping[Any, Any]) -> str:
 
 def level_of(rows: Sequence[Row]) -> str:
     return f"{rows[0].figures['level'] * 100:g}%"
+
+
+def _largest_first(row: Row) -> tuple[int, float]:
+    value = row.figures["delta" if row.contrast else "mean"]
+    return ROLES.index(row.role) if row.role else 0, math.inf if value is None else -value
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -88,12 +88,13 @@ def _print_estimates(results: Results) -> None:
             write()
         primary = [row for row in rows if row.role == "primary"]
         in_order = [row for group in grouped(primary or rows) for row in group.rows]
-        shown = [] if over_models and not 0 < len(primary) <= _MOST_ESTIMATES else in_order[:_MOST_ESTIMATES]
+        summarised = bool(over_models) or any(section.headline for section in results.sections)
+        shown = [] if summarised and not 0 < len(primary) <= _MOST_ESTIMATES else in_order[:_MOST_ESTIMATES]
     if shown:
         _print_rows(shown)
     where = "the report" if results.deltas.empty else "deltas.csv and the report"
     if len(shown) < len(rows):
-        write_paragraph(f"Another {len(rows) - len(shown):,} estimates are in {where}.")
+        write_paragraph(f"{'Another' if shown else 'All'} {len(rows) - len(shown):,} estimates are in {where}.")
     if len(rows) < len(results.estimates):
         write_paragraph(f"A measure of single turns is shown as the conversation's mean. Each turn is in {where}.")
 

@@ -18,6 +18,7 @@ def _config(*, paper: str, ink: str, muted: str, grid: str, palette: list[str]) 
         "font": FONT,
         "view": {"stroke": None},
         "mark": {"color": palette[0]},
+        "rule": {"color": palette[0]},
         "text": {"color": ink, "fontSize": 12},
         "style": {MUTED: {"color": muted}, "paper": {"color": paper}},
         "axis": {**lettering, "titleFontWeight": "normal", "gridColor": grid, "domainColor": muted, "tickColor": muted},

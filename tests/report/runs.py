@@ -24,7 +24,7 @@ ITEMS = ("bridge", "clinic", "sensors")
 MARKUP = (
     "**Bold** and `code` 🙂\n\n"
     "<b>tag</b> <script>document.title = 'ran'</script> <img src=x onerror=\"document.title = 'ran'\">\n"
-    "![picture](http://127.0.0.1:9/picture.png) [link](javascript:alert(1)) </script><!--\n\n"
+    "![picture](picture.png) [link](javascript:alert(1)) </script><!--\n\n"
     "שלום עולם\n\n```python\nprint('<i>')\n```"
 )
 MEASURES = {

@@ -35,7 +35,7 @@ function drawBar(current) {
   const tabs = available().filter(([, page]) => page.tab);
   fill(
     document.querySelector(".bar"),
-    given.listed ? h("a.home", { href: "/" }, "All runs") : h("span.home", "harness"),
+    given.listed ? h("a.home", { href: "/" }, "All runs") : h("span.home", document.title),
     h("nav", tabs.map(([name, page]) => h("a", { href: address(name), "aria-current": name === current && "page" }, page.tab))),
     growth,
     button(isDark() ? "Light" : "Dark", switchTheme, { "aria-label": "Switch between light and dark" }),

@@ -10,16 +10,17 @@ pages.set("report", {
     const own = source.part("sections");
     const sections = (headline) => own.then((all) => all.filter((each) => each.headline === headline).map(section));
     const spread = async (scores) => scores.series.length > 0 && spreadSections(scores);
+    const forest = summary.figures?.length > 0 && figures(summary);
+    const headlines = later(sections(true), "");
     return [
       h("h1", summary.name),
       summary.description && h("p.description", summary.description),
       summary.facts && h("p.quiet", summary.facts),
       summary.finding && h("p.finding", summary.finding),
       summary.cautions?.map((text) => h(".caution", noteText(text))),
-      summary.figures?.length > 0 && figures(summary),
-      later(sections(true), ""),
+      summary.has_deltas ? [forest, headlines] : [headlines, forest],
       summary.threats && titled("Threats to validity", threats(summary.threats)),
-      summary.estimates?.map(section),
+      summary.estimates?.map((each) => titled(each.title, table(each.table), each.remarks.map((text) => h("p.quiet", text)))),
       later(sections(false), ""),
       source.has("index") && later(loadScores().then(spread)),
       source.has("details") && later(source.part("details").then((all) => all.map(section))),
