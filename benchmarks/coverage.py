@@ -167,11 +167,13 @@ def power(runs: int) -> pd.DataFrame:
 
 
 def grid(kinds: list[str], deltas: list[float], claim: Claim = "items") -> Iterator[Cell]:
+    """Every design that can have an interval."""
     for kind, items, replicates, balance, delta in itertools.product(kinds, ITEMS, REPLICATES, BALANCES, deltas):
         cell = Cell(kind, items, replicates, balance, delta, claim)
         enough = {"items": items * replicates > 1, "population": items > 1, "prompts": items + replicates > PARAPHRASES}
         one_paraphrase = claim == "prompts" and items == 1 and balance != "balanced"
-        if enough[claim] and not one_paraphrase and (balance == "balanced" or replicates > 1):
+        one_count = kind in COUNTS and balance == "lopsided" and items * (replicates // 4 or 1) == 1
+        if enough[claim] and not one_paraphrase and not one_count and (balance == "balanced" or replicates > 1):
             yield cell
 
 

@@ -116,7 +116,7 @@ def _figures(scores: pd.DataFrame) -> dict[str, Floats]:
     figures = {name: numbers(scores, name) for name in ("value", "words", "truncated") if name in scores}
     if "collected" in scores:
         times = pd.to_datetime(scores["collected"], utc=True, errors="coerce", format="ISO8601")
-        figures["collected"] = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=np.float64)
+        figures["collected"] = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy().astype(float)
     return figures
 
 

@@ -71,6 +71,7 @@ class Difference:
         reasons = [
             ((a.n == 0) | (b.n == 0), "an arm has no scores"),
             ((a.n == 1) & (b.n == 1), "one score in each arm cannot tell a difference from noise"),
+            ((np.minimum(a.n, b.n) == 1) & ~self.scale.bounded, "with no scale, each arm needs at least two scores"),
         ]
         if claim == "population" or method == "paired":
             reasons.append((np.minimum(a.items, b.items) < 2, _ONE_ITEM))

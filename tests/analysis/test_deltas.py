@@ -121,6 +121,7 @@ def test_scores_all_at_the_floor_leave_room_for_an_effect():
     ("scores", "options", "reason"),
     [
         (table([3], [8]), {}, "one score in each arm"),
+        (table(A, [8], measure="unscaled"), {}, "at least two scores"),
         (table(A, [None]), {}, "no scores"),
         (table({1: A}, {2: B}), {}, "no item has a score in both arms"),
         (table(A, B), {"claim": "population"}, "one item"),
