@@ -88,7 +88,8 @@ def lay_out_run(selection: Selection) -> Layout:
 
 def lay_out(selection: Selection, question: Question) -> Layout:
     score, condition = selection.column(question.score), selection.column(question.condition)
-    by = list(dict.fromkeys(map(selection.column, as_list(question.by))))
+    as_typed = {selection.column(name): name for name in as_list(question.by)}
+    by = list(as_typed)
     if condition == score or {condition, score} & set(by):
         raise InputError("--score, --condition and --by must name different columns.")
     selection, arms, a, b = _two_arms(selection, condition, question)
@@ -107,14 +108,14 @@ def lay_out(selection: Selection, question: Question) -> Layout:
     if factor in kept_apart:
         by.append(kept_apart.pop(factor))
     columns |= {name: selection.groups(found) for name, found in kept_apart.items()}
-    groups = {_name_for(name, factor): name for name in by}
+    groups = {_name_for(as_typed.get(name, name), factor): as_typed.get(name, name) for name in by}
     columns |= {ours: selection.groups(theirs) for ours, theirs in groups.items()}
     columns |= _design(selection, question, taken, has_turns="turn" in columns)
     columns |= _covariates(selection, question.length)
     _announce_pooling(selection, columns, taken | set(kept_apart.values()))
 
     values = selection.scores(score, question.yes, question.no)
-    scores = pd.DataFrame({"measure": categorize(arms, lambda _: score), **columns}, copy=False)
+    scores = pd.DataFrame({"measure": categorize(arms, lambda _: question.score), **columns}, copy=False)
     refuse_cells(selection.rows, "measure", scores["measure"].isna(), "names no measure", "Fill it in.")
     names = sorted(distinct(scores["measure"]))
     if question.scale is not None:
@@ -193,7 +194,7 @@ def _covariates(selection: Selection, length: str | None) -> dict[str, pd.Series
     if "collected" in found:
         times = as_names(selection.rows, found["collected"]).cat
         parsed = pd.to_datetime(times.categories, utc=True, errors="coerce", format="ISO8601")
-        columns["collected"] = pd.Series(parsed[times.codes], index=selection.rows.index)
+        columns["collected"] = pd.Series(parsed[times.codes.to_numpy()], index=selection.rows.index)
     return columns
 
 
@@ -220,8 +221,8 @@ def _check_scale(
         raise InputError(f"A scale is two finite numbers, the lower first, as in (0, 10), not {scale}.") from None
     if values.dtype != float:
         raise InputError(f"Column '{score}' holds labels, which have no scale. Leave out --scale.")
-    if len(names) > 1:
-        raise InputError(f"--scale is for one measure, and the table has several. Add --where measure={names[0]}.")
+    if len(names) > 1 and selection.manifest:
+        raise InputError(f"--scale is for one measure, and the run declares its own. Add --where measure={names[0]}.")
     off = (values < scale[0]) | (values > scale[1])
     fix = "Correct the cell or the scale, or count that value as missing with --missing."
     refuse_cells(selection.rows, score, off, f"is off the scale {scale[0]:g} to {scale[1]:g}", fix)

@@ -114,12 +114,16 @@ def rates(
     own. `reading` takes `where`, `missing`, `decimal` and `sheet`.
     """
     selection = Selection.of(table, reading)
-    score, by = selection.column(score), list(dict.fromkeys(map(selection.column, as_list(by))))
+    as_typed = {selection.column(name): name for name in as_list(by)}
+    score, by = selection.column(score), list(as_typed)
     if score in by:
         raise InputError("--score and --by must name different columns.")
     of_values = selection.is_long and score == "value"
     if of_values and not as_list(yes):
         selection = _yes_no_measures(selection)
+    for name in selection.present(["model", "probe", "condition"] if of_values else []).values():
+        if name not in by and as_names(selection.rows, name).nunique() > 1:
+            log.warning(f"The rates pool every {name}. --by {name} gives one for each.")
     apart = selection.present([*OUTCOME, "repeat"] if of_values else ["judge", "judge_model", "measure", "turn"])
     rows = pd.DataFrame(
         {name: selection.groups(name) for name in [*by, *apart.values()] if name != score}, index=selection.rows.index
@@ -147,7 +151,8 @@ def rates(
         return rates_analysis.rates_from_counts(data.loc[index], score, total, list(groups), level=confidence)
 
     result = _for_each(rows, boards, leaderboard).astype(dict.fromkeys(groups, object))
-    return result.rename(columns={**{name: f"result_{name}" for name in groups.values()}, **groups})
+    names = {ours: as_typed[theirs] for ours, theirs in groups.items()}
+    return result.rename(columns={**{name: f"result_{name}" for name in names.values()}, **names})
 
 
 def agreement(

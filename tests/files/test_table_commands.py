@@ -40,8 +40,8 @@ def test_welch_on_a_file_equals_scipy(records, write):
 def test_a_european_spreadsheet_gives_the_same_result(records, write):
     body = CLEAN.replace(",", ";").replace(".", ",").replace("arm;family;score", "Arm ;Family; SCORE")
     saved = f"Étude;;\n;;\n{body}Total;;68\n".replace("\n", "\r\n").encode("cp1252")
-    (found,) = records("delta", write(saved, "saved.csv"), *ARMS, "--scale", "0:10")
-    assert [{**found, "measure": "score"}] == records("delta", write(CLEAN), *ARMS, "--scale", "0:10")
+    options = [*ARMS, "--scale", "0:10", "--by", "family"]
+    assert records("delta", write(saved, "saved.csv"), *options) == records("delta", write(CLEAN), *options)
 
 
 def test_a_data_frame_gives_the_same_result_as_its_file(write):
