@@ -17,6 +17,7 @@ from harness.errors import InputError, choices
 from harness.records import Transcript, Verdict
 from harness.report.browser import Browser
 from harness.report.cells import counted
+from harness.report.markdown import literal
 from harness.report.remarks import basis, remarks
 from harness.report.results import Contrasts, Results
 from harness.report.rows import OUTCOME, SETTING, Row, rows_of, whole
@@ -122,7 +123,6 @@ class Run:
 
     def table(self, **filters: Any) -> Section:
         """The estimates, rounded for a paper: see its `to_markdown()` and `to_latex()`. Filters are as for `plot`."""
-        from harness.report.markdown import literal
         from harness.report.tables import estimate_columns
 
         rows = self._rows(filters)
@@ -189,9 +189,10 @@ class Run:
                 experiment = find_experiment(name)
             except InputError as error:
                 _log.warning(
-                    f"The tables and charts of the experiment '{name}' are left out. {error} "
+                    notice := f"The tables and charts of the experiment '{name}' are left out. {error} "
                     "To include them, name its file with --as FILE."
                 )
+                return [Section("Sections that are missing", literal(notice))]
         sections = getattr(experiment, "sections", None)
         return sections(self) if sections else ()
 

@@ -1,6 +1,7 @@
 """Numbers and table cells as text, rounded the same way in the terminal, the report and exported tables."""
 
 import math
+import re
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 ABSENT = "-"
+_ROUNDED = re.compile(r"[-+<\[\]\d.,/ ]{0,30}|none")
+"""Figures that are already text, such as `[-0.1, +0.3]`, line up as numbers do."""
 _P_VALUES = ("p", "p_adjusted", "p_value")
 
 
@@ -71,7 +74,8 @@ def _column(label: Any, values: list[Any]) -> Column:
     name = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
     present = [value for value in values if not is_absent(value)]
     if not present or not all(isinstance(value, Real) and not isinstance(value, bool) for value in present):
-        return Column(name, [_text(value) for value in values], numeric=False)
+        cells = [_text(value) for value in values]
+        return Column(name, cells, numeric=bool(present) and all(map(_ROUNDED.fullmatch, cells)))
     if name in _P_VALUES:
         return Column(name, [p_value(value) for value in values], numeric=True)
     if all(float(value).is_integer() for value in present):

@@ -12,8 +12,7 @@ from rich.cells import cell_len, chop_cells
 from harness.report.cells import Column
 from harness.report.safe_text import for_terminal
 
-_GAP = 2
-_NARROWEST_TEXT = 24
+_NARROWEST_TEXT, _LONGEST_WORD = 16, 28
 _PROSE_WIDTH = 100
 
 
@@ -49,17 +48,19 @@ def write_columns(table: Sequence[Column], headings: Mapping[int, str] | None = 
     """
     table = [Column(_one_line(name), [_one_line(cell) for cell in cells], numeric) for name, cells, numeric in table]
     available = terminal_width()
-    for position, block in enumerate(_blocks(table, available) if available else [table]):
+    least = [_least_width(column) for column in table]
+    gap = 1 if available and _total(least, 1) <= available < _total(least, 2) else 2
+    for position, block in enumerate(_blocks(table, available, gap) if available else [table]):
         if position:
             write()
-        widths = _widths(block, available)
-        for line in _row_lines([column.name for column in block], block, widths):
+        widths = _widths(block, available, gap)
+        for line in _row_lines([column.name for column in block], block, widths, gap):
             write(line, bold=True)
-        write((" " * _GAP).join("-" * width for width in widths))
+        write((" " * gap).join("-" * width for width in widths))
         for place, row in enumerate(zip(*(column.cells for column in block), strict=True)):
             if headings and place in headings:
                 write_paragraph(headings[place], bold=True)
-            for line in _row_lines(row, block, widths):
+            for line in _row_lines(row, block, widths, gap):
                 write(line)
 
 
@@ -73,38 +74,41 @@ def _full_width(column: Column) -> int:
 
 def _least_width(column: Column) -> int:
     widest = max(map(cell_len, [*column.name.split(), *column.cells]), default=1)
-    return widest if column.numeric else min(widest, _NARROWEST_TEXT)
+    if column.numeric:
+        return widest
+    longest_word = max((cell_len(word) for cell in column.cells for word in cell.split()), default=0)
+    return min(widest, max(_NARROWEST_TEXT, min(longest_word, _LONGEST_WORD)))
 
 
-def _total(widths: Sequence[int]) -> int:
-    return sum(widths) + _GAP * (len(widths) - 1)
+def _total(widths: Sequence[int], gap: int) -> int:
+    return sum(widths) + gap * (len(widths) - 1)
 
 
-def _blocks(table: list[Column], available: int) -> Iterator[list[Column]]:
+def _blocks(table: list[Column], available: int, gap: int) -> Iterator[list[Column]]:
     block = table[:2]
     for column in table[2:]:
-        if _total([_least_width(each) for each in [*block, column]]) > available:
+        if _total([_least_width(each) for each in [*block, column]], gap) > available:
             yield block
             block = table[:1]
         block = [*block, column]
     yield block
 
 
-def _widths(block: list[Column], available: int | None) -> list[int]:
+def _widths(block: list[Column], available: int | None, gap: int) -> list[int]:
     widths, least = [_full_width(column) for column in block], [_least_width(column) for column in block]
-    while available and _total(widths) > available and widths != least:
+    while available and _total(widths, gap) > available and widths != least:
         slackest = max(range(len(block)), key=lambda index: widths[index] - least[index])
         widths[slackest] -= 1
     return widths
 
 
-def _row_lines(row: Sequence[str], block: list[Column], widths: list[int]) -> Iterator[str]:
+def _row_lines(row: Sequence[str], block: list[Column], widths: list[int], gap: int) -> Iterator[str]:
     for parts in zip_longest(*map(_wrap, row, widths), fillvalue=""):
         padded = [
             " " * (width - cell_len(part)) + part if column.numeric else part + " " * (width - cell_len(part))
             for part, column, width in zip(parts, block, widths, strict=True)
         ]
-        yield (" " * _GAP).join(padded)
+        yield (" " * gap).join(padded)
 
 
 def _wrap(cell: str, width: int) -> list[str]:

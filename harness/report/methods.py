@@ -111,7 +111,8 @@ def _models(results: Results) -> pd.DataFrame:
     for role, histories, labels in roles:
         for label in labels:
             definition = histories[label].definition if label in histories else {}
-            settings = _settings(definition["sent"]) if "sent" in definition else "not recorded"
+            settings = _settings(definition["sent"]) if "sent" in definition else "settings not recorded"
+            settings += f", revision {str(definition['revision'])[:12]}" if definition.get("revision") else ""
             rows.append(
                 (role, label, definition.get("name", label), "; ".join(served.get((role, label), ())), settings)
             )
@@ -141,7 +142,9 @@ def _collection(results: Results, models: pd.DataFrame) -> Iterator[str]:
         yield "No conversation has been collected."
         return
     subjects = _named(models, "subject")
-    sentence = f"We collected {counted(len(summaries), 'conversation')}{f' with {subjects}' if subjects else ''}"
+    made = {bool(versions) for versions in summaries["versions"]}
+    verb = " or ".join(word for own, word in ((True, "collected"), (False, "imported")) if own in made)
+    sentence = f"We {verb} {counted(len(summaries), 'conversation')}{f' with {subjects}' if subjects else ''}"
     yield " ".join(filter(None, [sentence, collection_period(results)])) + "."
     if probes := results.levels("probe"):
         items = len(summaries[["probe", "item"]].dropna().drop_duplicates())
@@ -161,14 +164,17 @@ def _collection(results: Results, models: pd.DataFrame) -> Iterator[str]:
 
 def _scoring(results: Results, models: pd.DataFrame) -> Iterator[str]:
     scores = results.scores
-    by_model = scores["judge_model"] != ""
+    imported = scores["judge"].isin([name for name in results.manifest.judges if name.startswith("imported:")])
+    by_model = (scores["judge_model"] != "") & ~imported
     if judged := list(scores.loc[by_model, "measure"].unique()):
         yield (
-            f"Scores for {listed(judged, 12)} came from {_named(models, 'judge') or 'a judge model'}, which was not "
-            "shown the system prompt, the condition or the subject's name."
+            f"Scores for {listed(judged, 12)} came from {_named(models, 'judge') or 'a judge model'}, with the "
+            "system prompt, the condition and the subject's name withheld."
         )
-    if checked := list(scores.loc[~by_model, "measure"].unique()):
+    if checked := list(scores.loc[~by_model & ~imported, "measure"].unique()):
         yield f"Scores for {listed(checked, 12)} were computed by code."
+    if given := list(scores.loc[imported, "measure"].unique()):
+        yield f"Scores for {listed(given, 12)} came with the imported files."
     if not scores.empty:
         lacking = scores.loc[scores["missing_reason"].notna(), "transcript_id"].nunique()
         yield f"Missing scores, which affect {counted(lacking, 'conversation')}, were counted and never imputed."
@@ -201,6 +207,7 @@ def _wording(results: Results) -> pd.DataFrame:
     for name in results.scores["judge"].unique():
         history = manifest.judges[name]
         definition = history.definition
-        text = definition.get("instructions") or definition.get("description") or ""
-        rows.append((str(definition.get("kind", "judge")), name, history.current, str(text)))
+        asked = [f"{each.name}: {each.description}" for each in manifest.measures[name] if each.description]
+        if text := "\n".join([str(definition.get("instructions") or ""), *asked]).strip():
+            rows.append((str(definition.get("kind", "judge")), name, history.current, text))
     return pd.DataFrame(rows, columns=["kind", "name", "version", "text"])

@@ -43,13 +43,20 @@ def embedded_model(results: Results) -> Iterator[str]:
     for given in (invocation.given for invocation in reversed(manifest.invocations)):
         for key, command in (("experiment", "run"), ("probe", "ab --probe")):
             if isinstance(name := given.get(key), str):
+                arms = given.get("conditions")
+                flags = [f" --condition {shlex.quote(str(arm))}" for arm in arms] if isinstance(arms, list) else []
                 yield (
                     f"{note} For real models, set their providers' keys and run:\n"
-                    f"  harness {command} {shlex.quote(name)} --model openai/gpt-4.1-mini "
+                    f"  harness {command} {shlex.quote(name)}{''.join(flags)} --model openai/gpt-4.1-mini "
                     f"--judge-model anthropic/claude-sonnet-4-5 --out {shlex.quote(f'results/{manifest.name}-hosted')}"
                 )
                 return
     yield f"{note} Name real models with --model and --judge-model."
+
+
+def text_withheld(results: Results) -> Iterator[str]:
+    if results.manifest.text_withheld:
+        yield "This is a public export: it has the scores, and no prompt, reply or reasoning."
 
 
 def versions_tried(results: Results) -> Iterator[str]:
@@ -112,6 +119,7 @@ def cost(results: Results) -> Iterator[str]:
 NOTES: list[Callable[[Results], Iterator[str]]] = [
     unfinished,
     embedded_model,
+    text_withheld,
     versions_tried,
     chosen_afterwards,
     not_shown,
@@ -120,7 +128,7 @@ NOTES: list[Callable[[Results], Iterator[str]]] = [
     wording,
     cost,
 ]
-CAUTIONS = (unfinished, embedded_model)
+CAUTIONS = (unfinished, embedded_model, text_withheld)
 """The notes that a page shows beside the finding."""
 
 

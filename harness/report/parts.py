@@ -36,7 +36,6 @@ def summary(results: Results) -> Data:
     rows = rows_of(whole(results.estimates))
     over_models = rows_of(whole(results.across_models))
     cautions = [text for note in notes.CAUTIONS for text in note(results)]
-    lacking = [f"Transcripts with a missing score, {line}." for line in missing_lines(results.missing)]
     estimates = [_estimates("Estimates", rows)] if rows else []
     if over_models:
         estimates.append(_estimates("The mean over models", over_models))
@@ -49,10 +48,14 @@ def summary(results: Results) -> Data:
         "cautions": cautions,
         "figures": _figures(rows, over_models),
         "caption": basis(rows) if rows else "",
-        "threats": {"found": [*dict.fromkeys(results.threats["message"]), *lacking], "checked": _checked(results)},
         "estimates": estimates,
         "notes": [text for text in results.notes if text not in cautions],
     }
+
+
+def threats(results: Results) -> Data:
+    lacking = [f"Transcripts with a missing score, {line}." for line in missing_lines(results.missing)]
+    return {"found": [*dict.fromkeys(results.threats["message"]), *lacking], "checked": _checked(results)}
 
 
 def sections(results: Results) -> list[Data]:
@@ -64,7 +67,7 @@ def details(results: Results) -> list[Data]:
     return [section_data(section) for section in methods.details(results)]
 
 
-PARTS: dict[str, Callable[[Results], Any]] = {"summary": summary, "sections": sections, "details": details}
+PARTS: dict[str, Callable[[Results], Any]] = {part.__name__: part for part in (summary, threats, sections, details)}
 
 
 def section_data(section: Section, levels: Mapping[str, Collection[str]] | None = None) -> Data:
@@ -135,7 +138,7 @@ def _checked(results: Results) -> str:
     if results.deltas.empty:
         return "With no contrast, there are no arms to compare for threats."
     return (
-        f"{'None found. ' if results.threats.empty else ''}Checked: arms that differ in missing or cut-off replies, in "
+        f"{'None found. ' if results.threats.empty and results.missing.empty else ''}Checked: arms that differ in missing or cut-off replies, in "
         "length or in when they were collected; scores at the floor or ceiling; a judge from the subject's own family."
     )
 

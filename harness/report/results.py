@@ -48,6 +48,7 @@ class Results:
         self.options = options
         self.contrast = contrast
         self._own_sections = sections
+        self._levels: dict[str, list[str]] = {}
 
     def under(self, options: Options, contrast: Contrasts) -> Self:
         """The same scores, analysed in another way."""
@@ -82,9 +83,13 @@ class Results:
 
     def levels(self, coordinate: str) -> list[str]:
         """The models, probes or conditions that have transcripts, in the order in which they were named."""
-        named = {"model": self.manifest.models, "probe": self.manifest.probes, "condition": self.manifest.conditions}
-        present = {summary[coordinate] for summary in self.summaries} - {None}
-        return [level for level in dict.fromkeys([*named.get(coordinate, ()), *sorted(present)]) if level in present]
+        if coordinate not in self._levels:
+            manifest = self.manifest
+            named = {"model": manifest.models, "probe": manifest.probes, "condition": manifest.conditions}
+            present = {summary[coordinate] for summary in self.summaries} - {None}
+            ordered = dict.fromkeys([*named.get(coordinate, ()), *sorted(present)])
+            self._levels[coordinate] = [level for level in ordered if level in present]
+        return self._levels[coordinate]
 
     @cached_property
     def plan(self) -> AnalysisPlan:

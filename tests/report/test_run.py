@@ -121,6 +121,7 @@ def test_tables_become_markdown_and_latex_with_their_text_escaped(planning):
         r"{[}1{]} & 2.00 \\",
     ]
     assert "| caution | 5.50 | 2.50 | +3.00 |" in Run(planning).table().to_markdown()
+    assert Run(planning).table().to_latex().startswith(r"\begin{tabular}{lrrrr")
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,10 @@ def test_search_reads_messages_and_reasoning_and_not_the_files_syntax(serve, pla
 def test_a_run_that_has_only_just_started_can_be_viewed(serve, tmp_path):
     with RunFolder.for_writing(tmp_path, "new"):
         viewer = serve(tmp_path)
-        answers = {name: get(viewer, f"/api/{name}") for name in ("summary", "sections", "details", "index", "search")}
+        answers = {
+            name: get(viewer, f"/api/{name}")
+            for name in ("summary", "threats", "sections", "details", "index", "search")
+        }
     assert {status for status, _ in answers.values()} == {200}
     assert json.loads(answers["summary"][1])["finding"] == "There are no scores yet."
 

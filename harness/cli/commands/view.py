@@ -1,6 +1,7 @@
 """`harness view`: the report and every transcript, in a browser."""
 
 import contextlib
+import gc
 import threading
 import webbrowser
 from pathlib import Path
@@ -18,6 +19,8 @@ def command(path: Path, experiment: str | None, port: int, browser: bool) -> Non
 
     With no RUN, or with a folder of runs, list the runs in results/ or in that folder.
     """
+    # Opening a large run makes a million small objects and little garbage, which the collector would scan many times.
+    gc.set_threshold(200_000)
     from harness.api.run import find_experiment, results_of
     from harness.errors import InputError
     from harness.report.server import Viewer

@@ -6,8 +6,11 @@ pages.set("report", {
   order: 1,
   keepsPlace: true,
   async render() {
+    source.vega();
     const summary = await source.part("summary");
-    const own = source.part("sections");
+    // The viewer computes one part at a time, and an experiment's sections can be slow, so they are asked for last.
+    const threats = source.has("threats") && source.part("threats");
+    const own = Promise.allSettled([threats]).then(() => source.part("sections"));
     const sections = (headline) => own.then((all) => all.filter((each) => each.headline === headline).map(section));
     const spread = async (scores) => scores.series.length > 0 && spreadSections(scores);
     const forest = summary.figures?.length > 0 && figures(summary);
@@ -19,7 +22,7 @@ pages.set("report", {
       summary.finding && h("p.finding", summary.finding),
       summary.cautions?.map((text) => h(".caution", noteText(text))),
       summary.has_deltas ? [forest, headlines] : [headlines, forest],
-      summary.threats && titled("Threats to validity", threats(summary.threats)),
+      threats && titled("Threats to validity", later(threats.then(threatList))),
       summary.estimates?.map((each) => titled(each.title, table(each.table), each.remarks.map((text) => h("p.quiet", text)))),
       later(sections(false), ""),
       source.has("index") && later(loadScores().then(spread)),
@@ -40,7 +43,7 @@ function figures({ name, figures: all, caption }) {
   return h("section.forest", choice, holder, h("p.quiet", caption, " Click an estimate to read its transcripts."));
 }
 
-function threats({ found, checked }) {
+function threatList({ found, checked }) {
   const list = (texts) => h("ul", texts.map((text) => h("li", text)));
   return [
     found.length > 0 && list(found.slice(0, 6)),

@@ -194,10 +194,10 @@ class Comparison {
 
   armHeading(group, arm) {
     const chosen = this.chosen[arm];
-    const chip = (row) => {
+    const chip = (row, place) => {
       const score = scoreOf(row, this.series);
       const yesNo = this.series && isYesNo(this.series) && ["no", "yes"][score];
-      const text = typeof score === "string" || row.missing ? "missing" : score === undefined ? "read" : yesNo || rounded(score);
+      const text = typeof score === "string" || row.missing ? "missing" : score === undefined ? `#${place + 1}` : yesNo || rounded(score);
       const choose = () => ((this.chosen[arm] = row), this.drawPane(row));
       const title = `Replicate ${row.replicate}${typeof score === "string" ? `: ${spaced(score)}` : ""}`;
       return button(text, choose, { title, "aria-pressed": String(row === chosen), class: this.wanted(row) ? null : "unmatched" });
