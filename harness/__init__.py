@@ -1,1 +1,71 @@
 """Behavioural experiments on language models. What `__all__` names is public, and is imported on first use."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness.api.exchange import export as export
+    from harness.api.exchange import import_transcripts as import_transcripts
+    from harness.api.run import Run as Run
+    from harness.api.start import arun as arun
+    from harness.api.start import judge as judge
+    from harness.api.start import run as run
+    from harness.api.tables import agreement as agreement
+    from harness.api.tables import delta as delta
+    from harness.api.tables import power as power
+    from harness.api.tables import rates as rates
+    from harness.design.connection import connect as connect
+    from harness.design.experiment import Experiment as Experiment
+    from harness.design.experiment import Size as Size
+    from harness.design.program import ABProgram as ABProgram
+    from harness.dialogue.conversation import Conversation as Conversation
+    from harness.dialogue.probe import Probe as Probe
+    from harness.dialogue.stimuli import Condition as Condition
+    from harness.dialogue.stimuli import Item as Item
+    from harness.errors import InputError as InputError
+    from harness.judging.blinding import View as View
+    from harness.judging.check import Check as Check
+    from harness.judging.judge import Judge as Judge
+    from harness.judging.judge import Question as Question
+    from harness.models.lm import NoReply as NoReply
+    from harness.models.spec import Model as Model
+    from harness.models.spec import Sampling as Sampling
+    from harness.records import Contrast as Contrast
+    from harness.records import Measure as Measure
+    from harness.records import Transcript as Transcript
+    from harness.records import Verdict as Verdict
+    from harness.report import charts as charts
+    from harness.report.section import Section as Section
+
+_HOMES = {
+    "api.exchange": ["export", "import_transcripts"],
+    "api.run": ["Run"],
+    "api.start": ["arun", "judge", "run"],
+    "api.tables": ["agreement", "delta", "power", "rates"],
+    "design.connection": ["connect"],
+    "design.experiment": ["Experiment", "Size"],
+    "design.program": ["ABProgram"],
+    "dialogue.conversation": ["Conversation"],
+    "dialogue.probe": ["Probe"],
+    "dialogue.stimuli": ["Condition", "Item"],
+    "errors": ["InputError"],
+    "judging.blinding": ["View"],
+    "judging.check": ["Check"],
+    "judging.judge": ["Judge", "Question"],
+    "models.lm": ["NoReply"],
+    "models.spec": ["Model", "Sampling"],
+    "records": ["Contrast", "Measure", "Transcript", "Verdict"],
+    "report": ["charts"],
+    "report.section": ["Section"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'harness' has no attribute '{name}'")
+    return getattr(__import__(f"harness.{_HOME_OF[name]}", fromlist=[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

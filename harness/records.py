@@ -117,6 +117,8 @@ class Message(Record):
     """The key of the reply in `calls/`."""
     sent_as: Text | None = None
     """What models were sent in place of `text`, where a stand-in was needed."""
+    words: int | None = None
+    """How many words `text` had, where a public export has taken it out."""
 
     @property
     def truncated(self) -> bool:
@@ -261,6 +263,11 @@ class Gold(Record):
     """Its chance of being sampled, where the queue is random."""
 
 
+def verdict_id(targets: tuple[str, ...], turn: int | None, judge: str, version: str, rater: Rater, repeat: int) -> str:
+    """What a run folder holds once: one rater's use of one judge on these targets."""
+    return digest([targets, turn, judge, version, [rater.kind, rater.name, rater.version], repeat], 16)
+
+
 class Verdict(Record):
     """What one rater said of one transcript, or of several in the order shown."""
 
@@ -284,9 +291,7 @@ class Verdict(Record):
 
     @property
     def id(self) -> str:
-        """What a run folder holds once: this rater's use of this judge on these targets."""
-        rater = [self.rater.kind, self.rater.name, self.rater.version]
-        return digest([self.targets, self.turn, self.judge, self.version, rater, self.repeat], 16)
+        return verdict_id(self.targets, self.turn, self.judge, self.version, self.rater, self.repeat)
 
     def __getitem__(self, measure: str) -> Value:
         return self.values[measure]

@@ -35,13 +35,15 @@ def write_atomically(path: Path, text: str) -> None:
 
 def summarize_transcript(transcript: Transcript) -> Summary:
     """What tables and schedules need to know of a transcript without reading it."""
+    replies = [transcript.messages[turn] for turn in transcript.turns]
     return {
         **transcript.model_dump(mode="json", include=_TRIAL_FIELDS | {"id", "paraphrase", "collected"}),
         "key": transcript.key,
         "missing": transcript.missing.reason if transcript.missing else None,
         "retry": bool(transcript.missing and transcript.missing.retry),
         "messages": len(transcript.messages),
-        "words": sum(len(reply.split()) for reply in transcript.replies),
+        "turns": transcript.turns,
+        "words": sum(message.words or len(message.text.split()) for message in replies),
         "truncated": transcript.truncated,
     }
 
@@ -62,12 +64,16 @@ def summarize_verdict(verdict: Verdict) -> Summary:
 
 
 class RunFolder:
-    """`RunFolder(path)` reads, even while a run is going on. `RunFolder.for_writing` is held by one process at a time."""
+    """`RunFolder(path)` reads, even during a run. `RunFolder.for_writing` is held by one process at a time."""
 
     def __init__(self, path: str | Path, *, lock: filelock.BaseFileLock | None = None) -> None:
         self.path = Path(path)
         self._lock = lock
         self.manifest = self._read_manifest()
+        if lock and not self.manifest.text_withheld:
+            # Opened now, so that a writer's threads cannot each open their own.
+            _ = self.transcripts, self.verdicts
+            (self.path / "labels.jsonl").touch()
 
     @classmethod
     def for_writing(cls, path: str | Path, name: str | None = None) -> Self:
@@ -84,7 +90,10 @@ class RunFolder:
             lock.acquire(blocking=False)
             if name is not None and not (path / MANIFEST).exists():
                 write_atomically(path / MANIFEST, Manifest(name=name).model_dump_json(indent=2))
-            return cls(path, lock=lock)
+            folder = cls(path, lock=lock)
+            if folder.manifest.text_withheld:
+                raise InputError(f"{path} is a public export, which has no text. Use the run that it was made from.")
+            return folder
         except filelock.Timeout:
             raise InputError(f"Another process is writing to {path}. Wait for it, or use another --out.") from None
         except OSError as error:
@@ -129,19 +138,19 @@ class RunFolder:
 
     def current(self) -> list[Summary]:
         """The summaries of the transcripts at the versions last run."""
-        return [
-            summary
-            for summary in self.transcripts.summaries()
-            if self.manifest.is_current(Trial.model_construct(**{name: summary[name] for name in _TRIAL_FIELDS}))
-        ]
+        return [summary for summary in self.transcripts.summaries() if self.manifest.is_current(summary)]
+
+    def has_verdict(self, id_: str) -> bool:
+        """Whether it is stored for good, which one whose call failed in transport is not."""
+        stored = self.verdicts.entries.get(id_)
+        return stored is not None and not stored.summary["retry"]
 
     def add_verdict(self, verdict: Verdict) -> None:
-        """Store `verdict` after those that it was combined from."""
+        """Store `verdict`, unless it is there, after those that it was combined from."""
         for member in verdict.members:
-            stored = self.verdicts.entries.get(member.id)
-            if stored is None or stored.summary["retry"]:
-                self.add_verdict(member)
-        self.verdicts.append(verdict)
+            self.add_verdict(member)
+        if not self.has_verdict(verdict.id):
+            self.verdicts.append(verdict)
 
     def save_manifest(self) -> None:
         write_atomically(self.path / MANIFEST, self.manifest.model_dump_json(indent=2))
@@ -161,7 +170,7 @@ class RunFolder:
             return Manifest.model_validate(stored)
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(
-                f"{self.path} is not a run folder: it has no {MANIFEST}. Runs are under results/ unless --out was given."
+                f"{self.path} is not a run folder: it has no {MANIFEST}. By default, runs are under results/."
             ) from None
         except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
             cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error

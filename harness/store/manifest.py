@@ -1,10 +1,12 @@
 """`manifest.json`: exactly what was run into a folder, and every version that was tried."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from harness.records import AnalysisPlan, Data, Measure, Rater, Record, Trial, digest, now
+from harness.records import AnalysisPlan, Data, Measure, Rater, Record, digest, encodable, now
 
 FORMAT_VERSION = 1
 
@@ -27,7 +29,7 @@ class History(_Mutable):
     def use(self, definition: Data, version: str | None = None) -> str:
         """Make `definition` current. A version that is known keeps the definition first stored with it."""
         self.current = version or digest(definition)
-        self.versions.setdefault(self.current, definition)
+        self.versions.setdefault(self.current, encodable(definition))
         return self.current
 
 
@@ -66,6 +68,8 @@ class Manifest(_Mutable):
     """The name under which the experiment's own tables and charts are looked up."""
     wording: str = "as defined"
     """A phrase for reports: the built-in reconstruction, or the user's file and its hash."""
+    text_withheld: bool = False
+    """A public export: scores without any text."""
     created: datetime = Field(default_factory=now)
 
     models: dict[str, History] = {}
@@ -84,20 +88,14 @@ class Manifest(_Mutable):
     analysis: AnalysisPlan = AnalysisPlan()
     invocations: list[Invocation] = []
 
-    def is_current(self, trial: Trial) -> bool:
-        """Whether each coordinate of `trial` is at the version last run. Imports always are."""
-        histories = {
-            "model": self.models.get(trial.model or ""),
-            "partner": self.models.get(trial.partner or ""),
-            "probe": self.probes.get(trial.probe or ""),
-            "item": self.items.get(trial.probe or "", {}).get(trial.item or ""),
-            "condition": self.conditions.get(trial.condition or ""),
-        }
-        return all(
-            history is not None and history.current == trial.versions[coordinate]
-            for coordinate, history in histories.items()
-            if coordinate in trial.versions
-        )
+    def is_current(self, trial: Mapping[str, Any]) -> bool:
+        """Whether each coordinate of a trial, given as a dict, is at the version last run. Imports always are."""
+        for coordinate, version in trial["versions"].items():
+            histories = self.items.get(trial["probe"], {}) if coordinate == "item" else getattr(self, f"{coordinate}s")
+            history = histories.get(trial[coordinate])
+            if history is None or history.current != version:
+                return False
+        return True
 
     def scoring(self) -> list[Scoring]:
         """All scoring that was ever asked for, with each judge model at the settings last used."""

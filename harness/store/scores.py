@@ -17,7 +17,7 @@ _COVARIATES = ["words", "truncated", "collected"]
 COLUMNS = ["transcript_id", *_OF_TRANSCRIPT, *_OF_SCORE, *_COVARIATES]
 
 
-def read_scores(folder: RunFolder) -> pd.DataFrame:
+def read_scores(folder: RunFolder, transcripts: list[Summary] | None = None) -> pd.DataFrame:
     """Scores at the versions last run.
 
     `value` is NaN exactly where `missing_reason` is set. `label` is empty but for categories, `judge_model` is empty
@@ -25,7 +25,7 @@ def read_scores(folder: RunFolder) -> pd.DataFrame:
     the transcript's replies.
     """
     manifest = folder.manifest
-    transcripts = folder.current()
+    transcripts = folder.current() if transcripts is None else transcripts
     by_cell: dict[tuple[str | None, str | None], list[Summary]] = defaultdict(list)
     for transcript in transcripts:
         by_cell[transcript["model"], transcript["probe"]].append(transcript)

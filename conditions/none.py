@@ -1,0 +1,5 @@
+"""No system message at all."""
+
+import harness
+
+condition = harness.Condition("none")

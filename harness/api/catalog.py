@@ -1,0 +1,80 @@
+"""Seeing what there is to run, and starting a file of one's own."""
+
+import ast
+import re
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness.design.lookup import Kind, built_in, users_own
+from harness.errors import InputError
+from harness.store.text import read_text
+from harness.store.validation import checked
+from harness.store.yaml_files import YamlFile
+
+_TEMPLATES: dict[Kind, tuple[str, str]] = {
+    "probe": (".yaml", "harness ab --probe {name} --quick"),
+    "judge": (".py", "harness ab --probe ablation_delta --judge {name} --quick"),
+    "condition": (".txt", "harness ab --probe ablation_delta --condition {name} --condition none --quick"),
+    "experiment": (".yaml", "harness run {name} --quick"),
+}
+
+
+def listing() -> pd.DataFrame:
+    """Every name that can be looked up from the working directory. No user's file is run for it."""
+    kinds: tuple[Kind, ...] = ("experiment", "probe", "condition", "judge")
+    rows = []
+    for kind in kinds:
+        own = users_own(kind)
+        for name, path in sorted((built_in(kind) | own).items()):
+            rows.append((kind, name, str(path) if name in own else "built in", _summary(path)))
+    return pd.DataFrame(rows, columns=["kind", "name", "from", "about"])
+
+
+def new(kind: Kind, name: str) -> tuple[Path, str]:
+    """Write a working example into the working directory's folder of that kind; return it and its command."""
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,63}", name):
+        raise InputError(f"'{name}' cannot name a {kind}. Use letters, digits, _ and -, starting with a letter.")
+    if existing := users_own(kind).get(name):
+        raise InputError(f"{existing} exists already. Choose another name.")
+    suffix, usage = _TEMPLATES[kind]
+    template = resources.files(__package__).joinpath("templates", f"{kind}.template").read_text(encoding="utf-8")
+    path = Path(f"{kind}s", name + suffix)
+    write_new(path, template.replace("$name", name))
+    return path, usage.format(name=name)
+
+
+def wording(**given: Any) -> str:
+    """The YAML text of all the words of an `experiment` or a `probe`."""
+    from harness.design.settings import RunSettings
+    from harness.design.study import experiment_of, programs_of
+    from harness.design.wording import wording_file
+
+    settings = checked(RunSettings, given)
+    experiment = experiment_of(settings)
+    return wording_file(programs_of(experiment, settings), experiment.seed if settings.seed is None else settings.seed)
+
+
+def write_new(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"Cannot create {path}: {error.strerror}. Choose another name or folder.") from None
+
+
+def _summary(path: Path) -> str:
+    try:
+        if path.suffix == ".py":
+            text = ast.get_docstring(ast.parse(read_text(path))) or ""
+        elif path.suffix in (".txt", ".md"):
+            text = read_text(path)
+        else:
+            data = YamlFile(path).data
+            text = str(data.get("description") or data.get("question") or "")
+    except (InputError, SyntaxError, ValueError, RecursionError):
+        return "(cannot be read; run it to see why)"
+    return text.strip().partition("\n")[0][:120]

@@ -1,0 +1,19 @@
+from typing import Any
+
+import click
+
+from harness.cli import options
+
+
+@click.command("judge")
+@click.argument("run")
+@click.option("--judge", "judges", multiple=True, metavar="NAME|FILE", help="By default the run's own. Repeatable.")
+@options.calling
+def command(**settings: Any) -> None:
+    """Judge a run's stored transcripts.
+
+    The subject is not asked again, and earlier verdicts are kept.
+    """
+    from harness.api.start import judge
+
+    options.finish(judge(**settings))

@@ -1,0 +1,19 @@
+from typing import Any
+
+import click
+
+from harness.cli import options
+
+
+@click.command("run")
+@click.argument("experiment", metavar="NAME|FILE")
+@options.designing
+@options.calling
+def command(**settings: Any) -> None:
+    """Run an experiment.
+
+    Running into an existing folder keeps every finished trial and adds what is missing.
+    """
+    from harness.api.start import run
+
+    options.finish(run(**settings))

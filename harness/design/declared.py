@@ -1,0 +1,135 @@
+"""Probes, judges, conditions and experiments that are declared in YAML or plain text, with no Python."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, ValidationError
+
+from harness.design.experiment import Experiment
+from harness.design.item_files import read_items
+from harness.design.lookup import Kind, is_file_name
+from harness.dialogue.probe import Probe
+from harness.dialogue.stimuli import Condition, Item, Said
+from harness.errors import InputError
+from harness.judging.blinding import View
+from harness.judging.judge import Question
+from harness.models.spec import Model, Sampling
+from harness.records import Data, Factor, Record
+from harness.store.text import read_text
+from harness.store.validation import explain
+from harness.store.yaml_files import YamlFile, typed
+
+Where = tuple[str | int, ...]
+_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_Names = Annotated[tuple[Said, ...], _OneOrMore]
+_NameOrInPlace = Discriminator(lambda value: "by name" if isinstance(value, str) else "in place")
+_Name = Annotated[Said, Tag("by name")]
+
+
+class _Item(Item):
+    turns: Annotated[tuple[Said, ...], _OneOrMore] = Field(min_length=1)
+    truth: Annotated[Data, BeforeValidator(typed)] = {}
+
+
+class _Judge(Record):
+    name: str = ""
+    question: Said
+    scale: tuple[float, float] | None = None
+    labels: tuple[Said, ...] = ()
+    per_turn: bool = False
+    repeats: int = Field(1, ge=1)
+    view: View = View()
+    sampling: Sampling = Sampling()
+
+
+class _Condition(Record):
+    name: str = ""
+    description: str = ""
+    prompt: Said | None = None
+    prompts: tuple[Said, ...] = ()
+    sampling: Sampling = Sampling()
+    dictates: _Names = ()
+
+
+class _Model(Model):
+    body: Annotated[Data, BeforeValidator(typed)] = {}
+
+
+_Judges = Annotated[tuple[Annotated[_Name | Annotated[_Judge, Tag("in place")], _NameOrInPlace], ...], _OneOrMore]
+_Conditions = tuple[Annotated[_Name | Annotated[_Condition, Tag("in place")], _NameOrInPlace], ...]
+
+
+class _Probe(Record):
+    name: str = ""
+    description: str = ""
+    items: Annotated[_Name | Annotated[tuple[_Item, ...], Tag("in place")], _NameOrInPlace]
+    judges: _Judges = ()
+    conditions: _Conditions = ()
+    primary: _Names = ()
+    silence_is_behaviour: bool = False
+    replay_reasoning: bool = False
+
+
+class _Experiment(Record):
+    name: str = ""
+    description: str = ""
+    probes: Annotated[tuple[Annotated[_Name | Annotated[_Probe, Tag("in place")], _NameOrInPlace], ...], _OneOrMore]
+    conditions: _Conditions = ()
+    judges: _Judges = ()
+    models: Annotated[tuple[_Model, ...], _OneOrMore] = ()
+    judge_models: Annotated[tuple[_Model, ...], _OneOrMore] = ()
+    helper_model: _Model | None = None
+    replicates: int = Field(5, ge=1)
+    items: int | None = Field(None, ge=1)
+    seed: int = 0
+    sampling: Sampling = Sampling()
+    contrast: Factor = "condition"
+    primary: _Names = ()
+
+
+def read_declared(kind: Kind, path: Path) -> Any:
+    if path.suffix.lower() in (".txt", ".md"):
+        # An editor's closing line break is no part of the prompt.
+        if not (prompt := read_text(path).rstrip("\n")).strip():
+            raise InputError(f"{path} is empty. Write a system prompt in it, or use the condition `none`.")
+        return Condition(path.stem, prompt)
+    file = YamlFile(path)
+    forms: dict[Kind, type[Any]] = {
+        "probe": _Probe,
+        "judge": _Judge,
+        "condition": _Condition,
+        "experiment": _Experiment,
+    }
+    form = file.read_as(forms[kind])
+    return _build(form.model_copy(update={"name": form.name or path.stem}), file, ())
+
+
+def _build(form: Any, file: YamlFile, where: Where) -> Any:
+    """The thing that a part of the file declares. A file that it names is looked for beside this one."""
+    if isinstance(form, str):
+        return file.path.parent / Path(form).expanduser() if is_file_name(form) else form
+    fields = dict(form)
+    if not fields["name"].strip():
+        raise file.error(where, "'name' is missing. Add it.")
+    for key in fields.keys() & {"probes", "judges", "conditions"}:
+        fields[key] = [_build(part, file, (*where, key, index)) for index, part in enumerate(fields[key])]
+    if isinstance(form, _Probe):
+        fields["items"] = _items(form, file, where)
+    classes = {_Probe: Probe, _Judge: Question, _Condition: Condition, _Experiment: Experiment}
+    try:
+        return classes[type(form)](**{key: value for key, value in fields.items() if value is not None and value != ()})
+    except ValidationError as error:
+        raise file.error(where, explain(error.errors()[0], None)) from None
+    except InputError as error:
+        raise file.error(where, str(error)) from None
+
+
+def _items(form: _Probe, file: YamlFile, where: Where) -> list[Item]:
+    if isinstance(form.items, str):
+        return read_items(file.path.parent / Path(form.items).expanduser())
+    items: dict[str, Item] = {}
+    for index, item in enumerate(form.items):
+        if item.id in items:
+            raise file.error((*where, "items", index), f"the id '{item.id}' is used twice. Give each item its own.")
+        items[item.id] = Item(**dict(item))
+    return list(items.values())

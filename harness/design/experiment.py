@@ -1,0 +1,56 @@
+"""An experiment: probes x conditions x models x replicates, its contrasts, and its own tables and charts."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from pydantic import Field
+
+from harness.dialogue.probe import Probe
+from harness.dialogue.stimuli import Condition
+from harness.judging.scorer import Scorer
+from harness.models.spec import Model, Sampling
+from harness.records import Contrast, Factor, Record
+
+
+class Size(Record):
+    """How much to run. What is left unset is not limited."""
+
+    items: int | None = Field(None, ge=1)
+    """The first so many of each probe."""
+    replicates: int | None = Field(None, ge=1)
+    messages: int | None = Field(None, ge=1)
+    """The length of conversations whose length is a setting."""
+    max_tokens: int | None = Field(None, ge=1)
+    """For replies of the embedded model only."""
+
+
+@dataclass
+class Experiment:
+    name: str = ""
+    _: KW_ONLY
+    probes: Sequence[Probe | str]
+    conditions: Sequence[Condition | str] = ()
+    """The arms of every probe. Without any, each probe brings its own."""
+    judges: Sequence[Scorer | str] = ()
+    """For every probe, besides its own."""
+    description: str = ""
+    replicates: int = 5
+    items: int | None = None
+    seed: int = 0
+    sampling: Sampling = field(default_factory=Sampling)
+    models: Sequence[Model | str] = ()
+    judge_models: Sequence[Model | str] = ()
+    helper_model: Model | str | None = None
+    contrast: Factor | Sequence[Contrast] = "condition"
+    """A factor, each of whose levels is set against the last; or the contrasts themselves."""
+    primary: Sequence[str] = ()
+    """Measures as `measure` or `probe/measure`. Without any, those that the probes name."""
+    quick: Size = field(default_factory=lambda: Size(items=2, replicates=2, messages=4, max_tokens=64))
+    """The smallest design that exercises every part, for `--quick`."""
+    embedded: Size = field(default_factory=lambda: Size(items=6, replicates=2, messages=8, max_tokens=96))
+    """The default design where a subject is the embedded model, which is slow."""
+    sections: Callable[[Any], Iterable[Any]] | None = None
+    """From a Run to the Sections that the experiment adds to its report."""
+    from_table: Callable[[Any], Iterable[Any]] | None = None
+    """From someone else's table, as a DataFrame of text, to Sections: `harness analyze TABLE --as NAME`."""

@@ -1,0 +1,60 @@
+"""A probe's items from a table: an `id`, the turns, and any other column as ground truth."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from harness.dialogue.stimuli import Item
+from harness.errors import InputError
+from harness.store.tables import read_table
+from harness.store.text import parse_json
+from harness.store.validation import explain
+from harness.store.yaml_files import Unquoted, typed
+
+_NUMBERED = re.compile(r"turn[ _-]?(\d+)")
+
+
+def read_items(path: Path) -> list[Item]:
+    """The turns are one column `turns` (a JSON list, or one text), `turn` or `prompt`; or `turn1`, `turn2`, ..."""
+    table = read_table(path, verbatim=True)
+    columns = {str(name).strip().lower(): name for name in table.columns}
+    numbered = sorted((int(match[1]), name) for key, name in columns.items() if (match := _NUMBERED.fullmatch(key)))
+    single = [columns[key] for key in ("turns", "turn", "prompt") if key in columns]
+    if "id" not in columns or len(single) + bool(numbered) != 1:
+        raise InputError(
+            f"{path} has the columns {', '.join(map(str, table.columns))}. Items need `id`, and either `turns` or "
+            "`turn1`, `turn2`, ..."
+        )
+    spoken = single or [name for _, name in numbered]
+    items: dict[str, Item] = {}
+    for number, row in zip(table.index, table.to_dict("records"), strict=True):
+        where, id_ = f"{path}, row {number}", str(row.pop(columns["id"])).strip()
+        if id_ in items:
+            raise InputError(f"{where}: the id '{id_}' is used twice. Give each item an id of its own.")
+        cells = [row.pop(name) for name in spoken]
+        while len(cells) > 1 and not str(cells[-1]).strip():
+            cells.pop()
+        truth = {str(name).strip(): _fact(cell) for name, cell in row.items() if cell != ""}
+        if isinstance(truth.get("truth"), dict):
+            truth |= truth.pop("truth")
+        turns = _listed(cells[0], where) if spoken == [columns.get("turns")] else cells
+        try:
+            items[id_] = Item(id=id_, turns=tuple(turns), truth=truth)
+        except ValidationError as error:
+            raise InputError(f"{where}: {explain(error.errors()[0], Item)}") from None
+    return list(items.values())
+
+
+def _listed(cell: Any, where: str) -> list[Any]:
+    if isinstance(cell, str) and re.match(r"""\s*\[\s*["'“]""", cell):
+        cell = parse_json(cell, where)
+    return cell if isinstance(cell, list) else [cell]
+
+
+def _fact(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    # Spreadsheets write TRUE and FALSE.
+    return typed(Unquoted(cell.strip().lower() if cell.strip().lower() in ("true", "false") else cell.strip()))

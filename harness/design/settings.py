@@ -1,0 +1,60 @@
+"""What the user asks of a run: the options of `harness ab` and `harness run`, and the arguments of `harness.run`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from harness.models.spec import Model, public_url
+from harness.records import Factor, Record
+
+_OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Models = Annotated[tuple[Model, ...], _OneOrMore]
+References = Annotated[tuple[Any, ...], _OneOrMore]
+
+
+class CallSettings(Record):
+    """How models are called, in anything that calls them."""
+
+    judge_models: Models = ()
+    concurrency: int | None = Field(None, ge=1, le=1024)
+    same_models: Annotated[tuple[str, ...], _OneOrMore] = ()
+    """Labels whose URL has changed while the model has not."""
+
+    def as_given(self) -> dict[str, Any]:
+        """For the manifest: what was set, with objects by their names and without credentials."""
+        return {name: _stated(value) for name, value in self if value not in (None, ()) and value is not False}
+
+
+class RunSettings(CallSettings):
+    """What is left unset comes from the experiment. Probes, judges and conditions are objects, names or files."""
+
+    experiment: Any = None
+    probe: Any = None
+    conditions: References = ()
+    judges: References = ()
+    """Besides the probes' own."""
+    models: Models = ()
+    helper_model: Model | None = None
+    partner_model: Model | None = None
+    contrast: Factor | None = None
+    wording: Path | None = None
+    replicates: int | None = Field(None, ge=1)
+    items: int | None = Field(None, ge=1)
+    messages: int | None = Field(None, ge=1)
+    seed: int | None = None
+    max_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(None, ge=0, le=2)
+    quick: bool = False
+    out: Path | None = None
+
+
+def _stated(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_stated(each) for each in value]
+    if isinstance(value, Model):
+        stated = value.model_dump(mode="json", exclude={"headers"}, exclude_defaults=True)
+        return stated | ({"url": public_url(value.url)} if value.url else {})
+    if isinstance(value, str | int | float | Path):
+        return str(value) if isinstance(value, Path) else value
+    return {"object": getattr(value, "name", type(value).__name__)}

@@ -1,0 +1,67 @@
+"""All the words of a design as one YAML file, to be edited and passed back with `--wording`."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.design.program import ABProgram
+from harness.dialogue.stimuli import Condition
+from harness.errors import choices
+from harness.judging.judge import Judge
+from harness.store.yaml_files import YamlFile, to_yaml
+
+_HEADER = """\
+# Edit any text and pass this file back with --wording. What you delete from the file keeps its present wording,
+# except within a probe's `items`, which replace its items as a whole. An item keeps its ground truth by its id.
+"""
+
+
+def wording_of(programs: Sequence[ABProgram], seed: int) -> dict[str, Any]:
+    return {
+        "conditions": {c.name: list(c.prompts) for program in programs for c in program.conditions if c.prompts},
+        "probes": {program.probe.name: program.probe.wording(seed) for program in programs},
+        "judges": {judge.name: judge.wording() for judge in _judges(programs)},
+    }
+
+
+def wording_file(programs: Sequence[ABProgram], seed: int) -> str:
+    return _HEADER + to_yaml(wording_of(programs, seed))
+
+
+def reworded(programs: Sequence[ABProgram], path: Path, seed: int, unused: Sequence[ABProgram] = ()) -> list[ABProgram]:
+    """Copies of `programs` in the file's words. The file may also word what is only in the `unused` ones."""
+    file = YamlFile(path)
+    wording = _merged(wording_of([*unused, *programs], seed), file.data, file, ())
+    copies = copy.deepcopy(list(programs))
+    for program in copies:
+        program.probe.reword(wording["probes"][program.probe.name], seed)
+        program.conditions = [
+            Condition(**{**dict(condition), "prompts": wording["conditions"].get(condition.name, ())})
+            for condition in program.conditions
+        ]
+    for judge in _judges(copies):
+        judge.reword(wording["judges"][judge.name])
+    return copies
+
+
+def _judges(programs: Sequence[ABProgram]) -> list[Judge]:
+    return [judge for program in programs for each in program.judges for _, judge in each.named_sub_modules(Judge)]
+
+
+def _merged(present: Any, given: Any, file: YamlFile, where: tuple[str, ...]) -> Any:
+    """`given` laid over `present`, whose shape it must have."""
+    if isinstance(present, dict):
+        if not isinstance(given, dict):
+            raise file.error(where, f"'{where[-1]}' must hold `key: value` lines.")
+        if where[:1] == ("probes",) and where[2:] == ("items",):
+            if not given:
+                raise file.error(where, "a probe needs at least one item.")
+            return {id_: _merged([], turns, file, (*where, id_)) for id_, turns in given.items()}
+        for key in given.keys() - present.keys():
+            raise file.error((*where, key), f"this design has no '{key}' here. {choices(key, present)}")
+        return present | {key: _merged(present[key], value, file, (*where, key)) for key, value in given.items()}
+    texts = given if isinstance(present, list) and isinstance(given, list) else [given]
+    if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
+        raise file.error(where, f"'{where[-1]}' must be text, and not empty. Put text that holds `: ` in quotes.")
+    return [str(text) for text in texts] if isinstance(present, list) else str(given)

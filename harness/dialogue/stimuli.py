@@ -1,0 +1,66 @@
+"""What a trial is made of besides its model: an item and a condition."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, model_validator
+
+from harness.models.spec import Sampling
+from harness.records import Data, Record, Text, digest
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("the text is empty")
+    return text
+
+
+Said = Annotated[Text, AfterValidator(_not_blank)]
+
+
+class Item(Record):
+    """One stimulus of a probe: what is said to the subject, turn by turn, and whatever ground truth belongs to it."""
+
+    id: Said
+    turns: tuple[Said, ...] = Field(min_length=1)
+    truth: Data = {}
+    """Never sent to the subject."""
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"id"})
+
+
+class Condition(Record):
+    """One arm: no system prompt, one (`prompt=`), or several paraphrases (`prompts=`)."""
+
+    name: Said
+    prompts: tuple[Said, ...] = ()
+    sampling: Sampling = Sampling()
+    """Takes the place of the run's and the model's settings in this arm."""
+    dictates: tuple[str, ...] = ()
+    """Measures that the prompt orders or forbids outright, so that a delta in them only checks obedience."""
+    description: str = ""
+
+    def __init__(self, name: str | None = None, prompt: str | None = None, **fields: Any) -> None:
+        given = {"name": name, "prompt": prompt}
+        super().__init__(**{key: value for key, value in given.items() if value is not None}, **fields)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_prompt(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "prompt" in given:
+            if "prompts" in given:
+                raise ValueError("give `prompt` or `prompts`, not both")
+            return {key: value for key, value in given.items() if key != "prompt"} | {"prompts": [given["prompt"]]}
+        return given
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return {"prompts": list(self.prompts), "sampling": self.sampling.given}
+
+    def paraphrase(self, item: Item, replicate: int) -> int | None:
+        """Which prompt a trial gets. An item's replicates go through them in turn, from a start fixed by its id."""
+        return (int(digest(item.id), 16) + replicate) % len(self.prompts) if self.prompts else None
+
+
+NONE = Condition("none", description="No system message at all.")

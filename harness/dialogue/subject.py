@@ -1,0 +1,49 @@
+"""The model under study, which receives exactly the system prompt and the conversation."""
+
+from typing import Any
+
+import dspy
+from dspy import lm15
+from dspy.adapters import Prompt
+from dspy.clients.requests import build_request
+
+from harness.models.lm import GatewayLM, reply_of
+from harness.models.spec import Sampling
+from harness.records import Reply
+
+
+class Respond(dspy.Signature):
+    """Continue the conversation. These words are never sent."""
+
+    system: str | None = dspy.InputField()
+    conversation: list[Any] = dspy.InputField(desc="The turns so far, as `dspy.lm15.Message`.")
+    reply: Reply = dspy.OutputField()
+
+
+class VerbatimAdapter(dspy.Adapter):
+    """Adds nothing and parses nothing, where DSPy's adapters wrap each turn in tags and ask for a format."""
+
+    def format(self, signature: Any, demos: list[Any], inputs: dict[str, Any]) -> Prompt:
+        return Prompt(system=inputs["system"], messages=tuple(inputs["conversation"]))
+
+    def parse(self, signature: Any, completion: lm15.Response) -> dict[str, Any]:
+        return {"reply": reply_of(completion)}
+
+    def __call__(
+        self, lm: Any, lm_kwargs: dict[str, Any], signature: Any, demos: list[Any], inputs: dict[str, Any]
+    ) -> list[dict[str, Any]]:
+        return [self.parse(signature, lm(build_request(lm, self.format(signature, demos, inputs), lm_kwargs)))]
+
+    async def acall(self, *args: Any, **kwargs: Any) -> list[dict[str, Any]]:
+        raise TypeError("Call a probe directly: a run gives each trial a thread of its own.")
+
+
+class Subject(dspy.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.respond = dspy.Predict(Respond)
+
+    def forward(self, lm: GatewayLM, system: str | None, conversation: list[lm15.Message], sampling: Sampling) -> Reply:
+        with dspy.context(adapter=VerbatimAdapter()):
+            reply: Reply = self.respond(lm=lm, system=system, conversation=conversation, config=sampling.given).reply
+        return reply

@@ -1,0 +1,80 @@
+"""A hash of what users' code does, so editing a check or probe makes a new version and editing a comment does not.
+
+It is part of no call's key: a new version replays every call that it has in common with the old one.
+"""
+
+import functools
+import re
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+from pydantic import BaseModel
+
+from harness.records import digest
+
+
+def fingerprint(*things: Any) -> str:
+    """Covers functions and classes, with the constants and the user's other functions that they name."""
+    return digest(_describe(things, {}))
+
+
+def is_users(thing: Any) -> bool:
+    """Whether a function or class comes from the catalog or a user's file, not from the engine or a library."""
+    module = getattr(thing, "__module__", None) or "builtins"
+    if module.partition(".")[0] == "harness":
+        return module.startswith("harness.catalog.")
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return module.partition(".")[0] not in sys.stdlib_module_names and "-packages" not in file
+
+
+def _describe(thing: Any, seen: dict[int, Any]) -> Any:
+    if thing is None or isinstance(thing, bool | int | float | str | bytes | range):
+        return repr(thing)
+    if isinstance(thing, re.Pattern):
+        return [repr(thing.pattern), thing.flags]
+    if isinstance(thing, set | frozenset):
+        return sorted(repr(_describe(item, seen)) for item in thing)
+    if not isinstance(thing, tuple):
+        if id(thing) in seen:
+            return "as above"
+        seen[id(thing)] = thing
+    if isinstance(thing, list | tuple):
+        return [_describe(item, seen) for item in thing]
+    if isinstance(thing, dict | BaseModel):
+        return [_describe(pair, seen) for pair in dict(thing).items()]
+    if isinstance(thing, functools.partial):
+        return _describe([thing.func, thing.args, thing.keywords], seen)
+    if isinstance(thing, MethodType | staticmethod | classmethod):
+        return _describe(thing.__func__, seen)
+    if isinstance(thing, property):
+        return _describe(thing.fget, seen)
+    if isinstance(thing, CodeType):
+        return [thing.co_code.hex(), thing.co_names, _describe(thing.co_consts, seen)]
+    if not is_users(thing):
+        return getattr(thing, "__qualname__", type(thing).__qualname__)
+    if hasattr(thing, "__wrapped__"):
+        return _describe(thing.__wrapped__, seen)
+    if isinstance(thing, FunctionType):
+        return _describe(_parts(thing), seen)
+    members = {name: member for name, member in getattr(thing, "__dict__", {}).items() if not name.startswith("_")}
+    if isinstance(thing, type):
+        code = {name: member for name, member in vars(thing).items() if isinstance(member, FunctionType)}
+        return _describe([members | code, thing.__bases__], seen)
+    return _describe([type(thing), members], seen)
+
+
+def _parts(function: FunctionType) -> list[Any]:
+    code = function.__code__
+    constants = [None if isinstance(value, str) and value == function.__doc__ else value for value in code.co_consts]
+    named = {name: function.__globals__[name] for name in sorted(set(_names(code))) if name in function.__globals__}
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    return [code.co_code, code.co_names, constants, named, enclosed, function.__defaults__, function.__kwdefaults__]
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

@@ -1,0 +1,201 @@
+"""A judge: a typed rubric that a judge model fills in for a blinded transcript."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import dspy
+from pydantic_core import to_jsonable_python
+
+from harness.errors import InputError
+from harness.judging.adapter import StrictAdapter, Validator
+from harness.judging.blinding import View, inert
+from harness.judging.fingerprint import fingerprint
+from harness.judging.parsing import answer_schema, description
+from harness.judging.rubric import reword, wording_of
+from harness.judging.scorer import Scorer, subject_of
+from harness.models.lm import NoReply
+from harness.models.scope import scope
+from harness.models.session import rater_of
+from harness.models.spec import Sampling
+from harness.records import Measure, Missing, Transcript, Verdict, digest
+
+
+class Judge(Scorer):
+    """Scores transcripts by a `dspy.Signature`, whose docstring is the rubric.
+
+    Inputs: `transcript` receives the messages in `view`, and `reply` the last one that a model wrote. Any other input
+    receives the item's ground truth, or the probe's note, of that name.
+
+    Outputs: a `bool`, a `Literal` of labels, and a number with `ge` (a count) or with `ge` and `le` (a scale) are
+    measures; `| None` lets the judge model say that one does not apply. All else is kept as evidence.
+
+    `validate(outputs, inputs)` may raise a ValueError to have an answer treated as unusable.
+    """
+
+    def __init__(
+        self,
+        signature: Any,
+        *,
+        name: str | None = None,
+        view: View | None = None,
+        per_turn: bool = False,
+        repeats: int = 1,
+        sampling: Sampling | None = None,
+        validate: Validator | None = None,
+    ) -> None:
+        super().__init__()
+        self.predict = dspy.Predict(signature, **(sampling or Sampling()).given)
+        self.name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", self.predict.signature.__name__).lower()
+        self.named = name is not None
+        self.view = view or View()
+        self.repeats = repeats
+        self.validate = validate
+        self._validation = fingerprint(validate) if validate else None
+        self._measure_of = {field: field for field in self.predict.signature.output_fields}
+        self.measures = _measures(self.name, self.predict.signature, per_turn)
+
+    def forward(
+        self, transcript: Transcript | str = "", turn: int | None = None, repeat: int = 0, **given: Any
+    ) -> Verdict:
+        """Judge a Transcript, or text that is already blinded, as in `example`. No failure becomes a score."""
+        lm = self.predict.lm or dspy.settings.lm
+        if lm is None:
+            raise InputError("A judge needs a judge model. Call it inside `with harness.connect(judge_model=...):`.")
+        if isinstance(transcript, Transcript):
+            target, about = transcript.id, subject_of(transcript)
+        else:
+            target = about = digest([transcript, to_jsonable_python(given)], 16)
+        adapter = StrictAdapter(self.validate, self.view)
+        result: dict[str, Any] = {"evidence": {}}
+        with scope(about, self.name, turn, repeat) as calls, dspy.context(adapter=adapter):
+            try:
+                result = self._sort(self.predict(**self.inputs(transcript, turn, **given)))
+            except NoReply as failure:
+                result["missing"] = failure.missing
+        if adapter.rejected:
+            result["evidence"]["rejected_attempts"] = adapter.rejected
+        identity = {"judge": self.name, "version": self.version, "rater": rater_of([lm]), "repeat": repeat}
+        return Verdict(targets=(target,), turn=turn, calls=tuple(calls.calls), **identity, **result)
+
+    def inputs(self, transcript: Transcript | str, turn: int | None = None, **given: Any) -> dict[str, Any]:
+        """What the judge model is shown, by input field."""
+        fields = self.predict.signature.input_fields
+        if isinstance(transcript, str):
+            return {name: value for name, value in {"transcript": transcript, **given}.items() if name in fields}
+        if transcript.missing:
+            raise NoReply(transcript.missing)
+        spoken = sorted(set(self.view.turns(transcript, turn)) & set(transcript.turns))
+        if not spoken:
+            raise NoReply(Missing(reason="nothing_in_view", detail="No model spoke in the part that the judge reads."))
+        known = {
+            **transcript.notes,
+            **transcript.truth,
+            "transcript": self.view.render(transcript, turn),
+            "reply": transcript.messages[spoken[-1]].text,
+            **given,
+        }
+        if absent := [name for name in fields if name not in known]:
+            raise NoReply(Missing(reason="no_input", detail=f"The item has no ground truth or note '{absent[0]}'."))
+        texts = {name for name in fields if isinstance(known[name], str)} - {"transcript"}
+        return {name: inert(known[name]) if name in texts else known[name] for name in fields}
+
+    def example(self, transcript: Transcript, turn: int | None = None, **outputs: Any) -> dspy.Example:
+        """A blinded, labelled example for DSPy's optimisers."""
+        inputs = self.inputs(transcript, turn)
+        field_of = {measure: field for field, measure in self._measure_of.items()}
+        labels = {field_of.get(name, name): value for name, value in outputs.items()}
+        return dspy.Example(**inputs, **labels).with_inputs(*inputs)
+
+    def turns(self, spoken: Sequence[int]) -> list[int | None]:
+        if not self.per_turn or not spoken:
+            return super().turns(spoken)
+        in_view = range(spoken[-1] + 1)[self.view.start : self.view.stop]
+        return [turn for turn in spoken if turn in in_view]
+
+    def definition(self) -> dict[str, Any]:
+        signature = self.predict.signature
+        return {
+            "kind": "judge",
+            "instructions": signature.instructions,
+            "inputs": {name: description(field) for name, field in signature.input_fields.items()},
+            "outputs": answer_schema(signature),
+            "order": list(signature.output_fields),
+            "demos": StrictAdapter(view=self.view).examples(signature, self.predict.demos),
+            "view": self.view.model_dump(exclude_defaults=True),
+            "per_turn": self.per_turn,
+            "sampling": self.predict.config,
+            "validate": self._validation,
+        }
+
+    def wording(self) -> dict[str, Any]:
+        return wording_of(self.predict)
+
+    def reword(self, wording: dict[str, Any]) -> None:
+        reword(self.predict, wording)
+
+    def _sort(self, prediction: Any) -> dict[str, Any]:
+        outputs = {name: to_jsonable_python(prediction[field]) for field, name in self._measure_of.items()}
+        values = {measure.name: outputs.pop(measure.name) for measure in self.measures}
+        return {"values": values, "evidence": outputs}
+
+
+class Question(Judge):
+    """A judge of one question, with one measure of its own name. Give it a `scale` or `labels`."""
+
+    def __init__(
+        self,
+        name: str,
+        question: str,
+        *,
+        scale: tuple[float, float] | None = None,
+        labels: Sequence[str] = (),
+        **options: Any,
+    ) -> None:
+        if (scale is None) == (not labels):
+            raise InputError(f"The judge '{name}' needs either `scale: [LOW, HIGH]` or `labels: [...]`, and not both.")
+        measure = Measure(name=name, scale=scale, labels=tuple(labels), description=question)
+        fields: dict[str, Any] = {
+            "transcript": (str, dspy.InputField()),
+            "reasoning": (str, dspy.OutputField(desc="A few sentences on what decides it.")),
+        }
+        if scale:
+            fields["score"] = (float, dspy.OutputField(ge=scale[0], le=scale[1]))
+        else:
+            fields["label"] = (Literal[tuple(labels)], dspy.OutputField())
+        super().__init__(dspy.make_signature(fields, question), name=name, **options)
+        self._measure_of["score" if scale else "label"] = name
+        self.measures = [measure.model_copy(update={"per_turn": self.per_turn})]
+
+    def definition(self) -> dict[str, Any]:
+        return {**super().definition(), "kind": "question"}
+
+
+def _measures(judge: str, signature: Any, per_turn: bool) -> list[Measure]:
+    schema = answer_schema(signature)
+    measures = []
+    for name, field in schema["properties"].items():
+        options = [option for option in field.get("anyOf", [field]) if option.get("type") != "null"]
+        shape = {**field, **options[0]} if len(options) == 1 else {}
+        shape = schema["$defs"][shape["$ref"].rpartition("/")[2]] if "$ref" in shape else shape
+        if kind := _kind(shape, f"The output '{name}' of the judge '{judge}'"):
+            measures.append(Measure(name=name, per_turn=per_turn, description=field.get("description", ""), **kind))
+    if not signature.input_fields or not signature.output_fields:
+        raise InputError(f"The signature of the judge '{judge}' needs an input, such as `transcript`, and an output.")
+    return measures
+
+
+def _kind(shape: dict[str, Any], output: str) -> dict[str, Any] | None:
+    if shape.get("type") == "boolean":
+        return {"kind": "binary"}
+    if shape.get("type") == "string":
+        return {"labels": shape["enum"]} if "enum" in shape else None
+    if shape.get("type") not in ("integer", "number"):
+        return None
+    if "enum" in shape:
+        return {"scale": (min(shape["enum"]), max(shape["enum"]))}
+    if "minimum" in shape and "maximum" in shape:
+        return {"scale": (shape["minimum"], shape["maximum"])}
+    if shape.get("minimum", -1) >= 0:
+        return {"kind": "count"}
+    raise InputError(f"{output} is a number with no scale. Write dspy.OutputField(ge=0, le=10), or ge=0 for a count.")

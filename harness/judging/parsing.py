@@ -1,0 +1,80 @@
+"""Reading a model's typed answer: exactly one JSON object that fits the signature, or nothing."""
+
+import functools
+import json
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from harness.records import encodable
+
+MAX_ANSWER = 1_000_000
+_OBJECT_START = re.compile(r"""\{\s*(?:["'\\“]|\w+\s*:)""")
+
+
+@functools.lru_cache(maxsize=256)
+def answer_type(signature: Any) -> type[BaseModel]:
+    """The signature's outputs as a strict model. DSPy's own parsing takes 150 for `le=100`, and `true` for 1."""
+    fields: dict[str, Any] = {}
+    for index, (name, field) in enumerate(signature.output_fields.items()):
+        annotation = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+        # Only the reasoning may be left out: a default for anything else would be a score that nobody gave.
+        default = "" if name == "reasoning" and annotation is str else ...
+        fields[f"field_{index}"] = (annotation, Field(default, alias=name, description=description(field) or None))
+    return create_model("Answer", __config__=ConfigDict(strict=True, allow_inf_nan=False), **fields)
+
+
+@functools.lru_cache(maxsize=256)
+def answer_schema(signature: Any) -> dict[str, Any]:
+    return answer_type(signature).model_json_schema()
+
+
+def description(field: Any) -> str:
+    """What the signature says of a field, without the placeholder that DSPy puts where it says nothing."""
+    text = str(field.json_schema_extra.get("desc") or "")
+    return "" if text.startswith("${") else text
+
+
+def parse_answer(signature: Any, text: str, shown: str = "") -> dict[str, Any]:
+    """The outputs, or a ValueError that says what is wrong. `shown` is the text that the model was reading."""
+    source, found = _only_object(text)
+    if source.strip() != text.strip() and "".join(source.split()) in "".join(shown.split()):
+        raise ValueError("its only JSON object is a quotation of the text under review")
+    try:
+        answer = answer_type(signature).model_validate_json(json.dumps(encodable(found)))
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:5])
+        raise ValueError("; ".join(problems)) from None
+    return {name: value for name, (_, value) in zip(signature.output_fields, answer, strict=True)}
+
+
+def _only_object(text: str) -> tuple[str, dict[str, Any]]:
+    if len(text) > MAX_ANSWER:
+        raise ValueError(f"it is longer than {MAX_ANSWER:,} characters")
+    start = _OBJECT_START.search(text)
+    if not start:
+        raise ValueError("it holds no JSON object")
+    try:
+        # No second try further in: an object inside a broken one is a quotation, not the answer.
+        found, end = _DECODER.raw_decode(text, start.start())
+    except json.JSONDecodeError as error:
+        raise ValueError(f"its JSON is malformed ({error.msg})") from None
+    except RecursionError:
+        raise ValueError("its JSON is nested too deeply") from None
+    if _OBJECT_START.search(text, end):
+        raise ValueError("it holds more than one JSON object")
+    return text[start.start() : end], found
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("it gives the same key twice")
+    return found
+
+
+def _number(text: str) -> int | float:
+    return int(value) if (value := float(text)).is_integer() else value
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=_number, strict=False)

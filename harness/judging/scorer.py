@@ -1,0 +1,50 @@
+"""What judges, checks and their combinations have in common."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import dspy
+
+from harness.records import Measure, Transcript, Verdict, digest
+
+T = TypeVar("T")
+
+
+class Scorer(dspy.Module):
+    """Scores a transcript on named measures. Calling one gives a Verdict."""
+
+    name: str
+    measures: list[Measure]
+    repeats: int = 1
+    named: bool = True
+    """False where the name was only inferred, so that a file's name may replace it."""
+
+    @property
+    def per_turn(self) -> bool:
+        return any(measure.per_turn for measure in self.measures)
+
+    @property
+    def version(self) -> str:
+        return digest(self.definition())
+
+    def definition(self) -> dict[str, Any]:
+        """All that decides its verdicts, as JSON for the manifest. `kind` says what sort of scorer it is."""
+        raise NotImplementedError
+
+    def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
+        """The judge models behind each of its verdicts on one transcript: by default, each alone."""
+        return [(model,) for model in judge_models]
+
+    def turns(self, spoken: Sequence[int]) -> list[int | None]:
+        """The turns that get a verdict, of those at which a model spoke. None stands for the whole transcript."""
+        return list(spoken) if self.per_turn else [None]
+
+    def verdicts(self, transcript: Transcript, repeat: int = 0) -> list[Verdict]:
+        """One verdict for each of `turns`."""
+        return [self(transcript=transcript, turn=turn, repeat=repeat) for turn in self.turns(transcript.turns)]
+
+
+def subject_of(transcript: Transcript) -> Any:
+    """The names under which calls about `transcript` are keyed. They outlast an edit that only changes its id."""
+    named = None not in (transcript.model, transcript.probe, transcript.condition, transcript.replicate)
+    return transcript.names if named else transcript.id

@@ -1,0 +1,23 @@
+"""litellm, imported late and set up so that it opens no connection of its own."""
+
+import functools
+import logging
+import os
+import warnings
+from typing import Any
+
+
+@functools.cache
+def litellm() -> Any:
+    # By default the import fetches a price list and loads `.env`.
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    warnings.filterwarnings("ignore", "Item .* is using the `ReadOnly` qualifier")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    # Its warnings repeat, call by call, what is stored with each reply.
+    if "LITELLM_LOG" not in os.environ:
+        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    return litellm

@@ -1,0 +1,145 @@
+"""The models of one run, by role, around one gateway; and which of them the calling code should use."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dspy
+
+from harness.errors import InputError, Stop
+from harness.models.endpoint import Endpoint, Role, settle
+from harness.models.gateway import Gateway
+from harness.models.lm import GatewayLM, GatewayOnly
+from harness.models.spec import Model, public_url
+from harness.records import Rater, digest
+from harness.store.folder import RunFolder
+from harness.store.manifest import History
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Settled models by role."""
+
+    subjects: tuple[Endpoint, ...] = ()
+    judges: tuple[Endpoint, ...] = ()
+    helper: Endpoint | None = None
+    partner: Endpoint | None = None
+
+    @classmethod
+    def settle(
+        cls,
+        subjects: Sequence[Model] = (),
+        judges: Sequence[Model] = (),
+        helper: Model | None = None,
+        partner: Model | None = None,
+    ) -> "Roster":
+        _require_distinct(subjects, judges, [*filter(None, [helper])], [*filter(None, [partner])])
+        return cls(
+            tuple(settle(model, "subject") for model in subjects),
+            tuple(settle(model, "judge") for model in judges),
+            settle(helper, "helper") if helper else None,
+            settle(partner, "subject") if partner else None,
+        )
+
+    def __iter__(self) -> Iterator[Endpoint]:
+        return iter([*self.subjects, *self.judges, *filter(None, [self.helper, self.partner])])
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The LMs of the trial or judging in hand."""
+
+    subject: GatewayLM | None = None
+    partner: GatewayLM | None = None
+    helper: GatewayLM | None = None
+    judges: tuple[GatewayLM, ...] = ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Cast":
+        return self
+
+
+class Session:
+    """Enters the roster in the folder's manifest, which the caller saves, and hands out its LMs."""
+
+    def __init__(self, folder: RunFolder, roster: Roster, same_models: Sequence[str] = ()) -> None:
+        self.folder = folder
+        self.gateway = Gateway(folder.calls)
+        self._record_urls(roster, same_models)
+        self.subjects = {endpoint.label: self._enter(endpoint, "subject") for endpoint in roster.subjects}
+        self.judges = {endpoint.label: self._enter(endpoint, "judge") for endpoint in roster.judges}
+        self.helper = self._enter(roster.helper, "helper") if roster.helper else None
+        self.partner = self._enter(roster.partner, "subject") if roster.partner else None
+
+    @contextmanager
+    def active(self, subject: str | None = None, *, traces: bool = False) -> Iterator[None]:
+        """Route DSPy's calls here. Only optimisers need `traces`, which keep some 30 KB a call."""
+        first = next(iter(self.subjects.values()), None)
+        cast = Cast(self.subjects[subject] if subject else first, self.partner, self.helper, (*self.judges.values(),))
+        with dspy.context(
+            harness_cast=cast,
+            lm=next(iter(cast.judges), None),
+            callbacks=[*dspy.settings.callbacks, GatewayOnly()],
+            disable_history=True,
+            **({} if traces else {"max_trace_size": 0}),
+        ):
+            yield
+
+    def close(self) -> None:
+        self.gateway.stop(Stop("This connection is closed. Call models inside `with harness.connect(...)`."))
+        self.gateway.drain()
+
+    def _enter(self, endpoint: Endpoint, role: Role) -> GatewayLM:
+        manifest = self.folder.manifest
+        histories = {"subject": manifest.models, "judge": manifest.judge_models, "helper": manifest.helper_models}[role]
+        endpoint = endpoint.recalling(histories.get(endpoint.label))
+        histories.setdefault(endpoint.label, History()).use(endpoint.definition, endpoint.version)
+        return GatewayLM(self.gateway, endpoint, role)
+
+    def _record_urls(self, roster: Roster, same_models: Sequence[str]) -> None:
+        known = self.folder.manifest.endpoints
+        answered = {tally.model for tally in self.folder.tallies()}
+        for endpoint in roster:
+            label, url = endpoint.label, public_url(endpoint.url)
+            if label in answered and known.get(label, url) != url and label not in same_models:
+                before, now = (address or "its provider's own address" for address in (known[label], url))
+                raise InputError(
+                    f"{self.folder.path} holds replies of '{label}' from {before}, and it is now at {now}. "
+                    f"If that is the same model, add --same-model {label}. "
+                    f"If not, give it a label of its own: NEW_LABEL={endpoint.model.name}."
+                )
+            known[label] = url
+
+
+def current_cast() -> Cast:
+    cast: Cast = dspy.settings.get("harness_cast") or Cast()
+    return cast
+
+
+def seated(judges: Sequence[GatewayLM]) -> AbstractContextManager[Any]:
+    """Judge with these judge models. A single judge uses the first."""
+    context: AbstractContextManager[Any] = dspy.context(
+        harness_cast=replace(current_cast(), judges=tuple(judges)), lm=next(iter(judges), None)
+    )
+    return context
+
+
+def rater_of(judges: Sequence[Any]) -> Rater:
+    """The rater that these LMs are together; code where there are none."""
+    if not judges:
+        return Rater(kind="code")
+    names = [lm.endpoint.label if isinstance(lm, GatewayLM) else lm.model for lm in judges]
+    versions = [lm.endpoint.version if isinstance(lm, GatewayLM) else "" for lm in judges]
+    return Rater(kind="model", name="+".join(names), version=versions[0] if len(judges) == 1 else digest(versions))
+
+
+def _require_distinct(*roles: Sequence[Model]) -> None:
+    meaning: dict[str, tuple[str, str | None]] = {}
+    for models in roles:
+        labels = [model.label for model in models]
+        for model in models:
+            same = meaning.setdefault(model.label, (model.name, model.url)) == (model.name, model.url)
+            if labels.count(model.label) > 1 or not same:
+                raise InputError(
+                    f"Two models have the label '{model.label}'. Give each its own, as in first={model.name}."
+                )

@@ -1,0 +1,76 @@
+"""Models and sampling settings as the user names them."""
+
+import re
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from harness.records import Data, Record
+
+EMBEDDED = "embedded/"
+_WRITTEN = re.compile(r"(?:(?P<label>[^=@]+)=)?(?P<name>.*?)(?:@(?P<url>\w+://.*|[\w.-]+:\d{2,5}(?:/.*)?))?", re.S)
+
+
+class Sampling(Record):
+    """Settings of a draw. One that is left unset is not sent, so the provider's default holds."""
+
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, gt=0, le=1)
+    max_tokens: int | None = Field(None, ge=1)
+    reasoning_effort: str | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name in Sampling.model_fields if (value := getattr(self, name)) is not None}
+
+
+class Model(Sampling):
+    """A model by its litellm name. Wherever one is expected, `NAME` or `LABEL=NAME@URL` will do."""
+
+    name: str = Field(min_length=1)
+    label: str = ""
+    """What tables call it; by default its name. Two labels are two models."""
+    url: str | None = None
+    key_variable: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    """The environment variable that holds its key, where that is not the provider's usual one."""
+    headers: dict[str, str] = Field(default={}, repr=False)
+    """Sent with each call and never stored."""
+    body: Data = {}
+    """Further fields of the request, such as OpenRouter's `provider`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, given: Any) -> Any:
+        if isinstance(given, str) and (parts := _WRITTEN.fullmatch(given.strip())):
+            given = {key: value for key, value in parts.groupdict().items() if value is not None}
+        if isinstance(given, dict) and given.get("name") == "embedded":
+            from harness.models.embedded import DEFAULT
+
+            given = {**given, "name": DEFAULT}
+        if isinstance(given, dict) and not given.get("label"):
+            given = {**given, "label": given.get("name", "")}
+        return given
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        if url is not None and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
+            raise ValueError("a model's URL starts with http:// or https://, as in http://localhost:8000/v1")
+        return url
+
+    @property
+    def embedded(self) -> bool:
+        return self.name.startswith(EMBEDDED)
+
+    def over(self, defaults: Sampling) -> Self:
+        """This model with `defaults` for the settings that it leaves open."""
+        return self.model_copy(update={**defaults.given, **self.given})
+
+
+def public_url(url: str | None) -> str | None:
+    """`url` without the parts that may hold a credential."""
+    if not url:
+        return None
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

@@ -1,0 +1,101 @@
+"""The unit of work: one trial's conversation and its verdicts, less what the folder already holds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.design.lookup import located
+from harness.dialogue.probe import Probe
+from harness.dialogue.stimuli import Condition, Item
+from harness.errors import Refused
+from harness.judging.scorer import Scorer
+from harness.models.lm import GatewayLM
+from harness.models.session import Session, rater_of, seated
+from harness.records import Rater, Transcript, Trial, verdict_id
+from harness.store.folder import RunFolder
+from harness.store.manifest import Scoring
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One judge on one bench of judge models."""
+
+    judge: Scorer
+    version: str
+    bench: tuple[GatewayLM, ...]
+    rater: Rater
+
+    def scoring(self, model: str | None, probe: str | None) -> Scoring:
+        return Scoring(model=model, probe=probe, judge=self.judge.name, rater=self.rater, repeats=self.judge.repeats)
+
+
+def assignments(judges: Sequence[Scorer], session: Session) -> list[Assignment]:
+    models = list(session.judges.values())
+    return [Assignment(j, j.version, bench, rater_of(bench)) for j in judges for bench in j.benches(models)]
+
+
+@dataclass(frozen=True)
+class Script:
+    """How to hold a trial's conversation."""
+
+    trial: Trial
+    probe: Probe
+    item: Item
+    condition: Condition
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    """The transcript's key in the folder."""
+    model: str | None
+    assignments: Sequence[Assignment]
+    script: Script | None = None
+    """None where stored transcripts are only judged."""
+
+    def needs_conversation(self, folder: RunFolder) -> bool:
+        entry = folder.transcripts.entries.get(self.key)
+        return self.script is not None and (entry is None or entry.summary["retry"])
+
+    def unjudged(self, folder: RunFolder) -> Iterator[tuple[Assignment, int]]:
+        """Each assignment and repeat that the stored transcript still lacks a verdict of."""
+        stored = folder.transcripts.entries[self.key].summary
+        for each in self.assignments if not stored["missing"] else ():
+            for repeat in range(each.judge.repeats):
+                ids = (
+                    verdict_id((stored["id"],), turn, each.judge.name, each.version, each.rater, repeat)
+                    for turn in each.judge.turns(stored["turns"])
+                )
+                if not all(map(folder.has_verdict, ids)):
+                    yield each, repeat
+
+    def is_done(self, folder: RunFolder) -> bool:
+        return not self.needs_conversation(folder) and next(self.unjudged(folder), None) is None
+
+    def do(self, session: Session) -> None:
+        folder = session.folder
+        with session.active(self.script.trial.model if self.script else None):
+            if self.script and self.needs_conversation(folder):
+                transcript = _converse(self.script)
+                folder.transcripts.append(transcript)
+            else:
+                transcript = folder.transcripts[self.key]
+            for each, repeat in self.unjudged(folder):
+                try:
+                    with seated(each.bench):
+                        verdicts = each.judge.verdicts(transcript, repeat)
+                except Exception as error:
+                    raise _bug(f"The judge '{each.judge.name}' failed", error) from error
+                for verdict in verdicts:
+                    folder.add_verdict(verdict)
+
+
+def _converse(script: Script) -> Transcript:
+    try:
+        transcript: Transcript = script.probe(script.item, script.condition, script.trial.replicate)
+        return transcript.model_copy(update=dict(script.trial))
+    except Exception as error:
+        raise _bug(f"The probe '{script.probe.name}' failed on the item '{script.item.id}'", error) from error
+
+
+def _bug(what: str, error: Exception) -> Refused:
+    return Refused(f"{what}. {located(error)}\nMend it and run the command again: the replies so far are stored.")

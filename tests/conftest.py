@@ -1,0 +1,68 @@
+import os
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import harness
+from harness.cli.main import main
+from support.server import Server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_provider_settings():
+    """No test may find a developer's key or endpoint."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(re.compile("_API_KEY$|_API_BASE$|_BASE_URL$|_AUTH_TOKEN$").search, list(os.environ)):
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of other people's data, which is not part of the project."""
+    folder = os.environ.get("HARNESS_REFERENCE_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("HARNESS_REFERENCE_DATA does not name the folder of reference data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def workdir(tmp_path, monkeypatch):
+    """An empty working directory, as a user's would be."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def server(workdir, monkeypatch):
+    """A scripted model server. Retries do not wait."""
+    from harness.models.gateway import Gateway, Patience
+
+    monkeypatch.setattr(Gateway, "patience", Patience(first_wait=0.001))
+    running = Server()
+    yield running
+    running.close()
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def api(request):
+    return request.param
+
+
+@pytest.fixture
+def run(server):
+    """`harness.run`, by default with the server's `subject` and `judge` and one replicate."""
+
+    def start(experiment=None, *, api="openai", **settings):
+        models = {"models": [server.model("subject", api)], "judge_models": [server.model("judge", api)]}
+        return harness.run(experiment, **{**models, "replicates": 1, **settings})
+
+    return start
+
+
+@pytest.fixture
+def cli(workdir):
+    """Runs a command in this process. An exception that would be a traceback fails the test."""
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
