@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from harness.errors import InputError as InputError
     from harness.judging.blinding import View as View
     from harness.judging.check import Check as Check
+    from harness.judging.comparing import Comparison as Comparison
     from harness.judging.judge import Judge as Judge
     from harness.judging.judge import Question as Question
     from harness.models.lm import NoReply as NoReply
@@ -50,6 +51,7 @@ _HOMES = {
     "errors": ["InputError"],
     "judging.blinding": ["View"],
     "judging.check": ["Check"],
+    "judging.comparing": ["Comparison"],
     "judging.judge": ["Judge", "Question"],
     "models.lm": ["NoReply"],
     "models.spec": ["Model", "Sampling"],

@@ -54,7 +54,8 @@ def wording(**given: Any) -> str:
 
     settings = checked(RunSettings, given)
     experiment = experiment_of(settings)
-    return wording_file(programs_of(experiment, settings), experiment.seed if settings.seed is None else settings.seed)
+    parts = [*programs_of(experiment, settings), *experiment.comparisons]
+    return wording_file(parts, experiment.seed if settings.seed is None else settings.seed)
 
 
 def write_new(path: Path, text: str) -> None:

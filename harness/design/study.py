@@ -14,6 +14,7 @@ from harness.design.settings import RunSettings
 from harness.design.wording import reworded, wording_of
 from harness.dialogue.stimuli import Condition, Item
 from harness.errors import InputError, choices
+from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
 from harness.models.spec import Model, Sampling
 from harness.records import AnalysisPlan, Contrast, digest
@@ -27,6 +28,7 @@ class Study:
     experiment: Experiment
     settings: RunSettings
     programs: list[ABProgram]
+    comparisons: list[Comparison]
     items: dict[str, list[Item]]
     """Those to run, by probe."""
     replicates: int
@@ -72,13 +74,14 @@ def resolve(settings: RunSettings) -> Study:
     experiment = experiment_of(settings)
     if not experiment.name:
         raise InputError("The experiment needs a name: harness.Experiment('NAME', probes=[...]).")
-    programs = programs_of(experiment, settings)
+    programs, comparisons = programs_of(experiment, settings), list(experiment.comparisons)
     seed = experiment.seed if settings.seed is None else settings.seed
     wording = "as its probes, conditions and judges define it; the built-in ones are reconstructions in our own words"
     if settings.wording:
         usual = programs_of(experiment, RunSettings()) if settings.conditions else []
-        programs = reworded(programs, settings.wording, seed, usual)
-        wording = f"from the file {settings.wording.name} (hash {digest(wording_of(programs, seed))})"
+        parts = reworded([*programs, *comparisons], settings.wording, seed, usual)
+        programs, comparisons = parts[: len(programs)], parts[len(programs) :]
+        wording = f"from the file {settings.wording.name} (hash {digest(wording_of(parts, seed))})"
 
     subjects = _models(settings.models or experiment.models or ["embedded"])
     size = _size(experiment, settings, any(model.embedded for model in subjects))
@@ -90,7 +93,8 @@ def resolve(settings: RunSettings) -> Study:
 
     judge_models = _models(settings.judge_models or experiment.judge_models or ["embedded"])
     [helper] = _models([settings.helper_model or experiment.helper_model or judge_models[0]])
-    judged = any(bench for program in programs for judge in program.judges for bench in judge.benches(judge_models))
+    benches = [bench for program in programs for judge in program.judges for bench in judge.benches(judge_models)]
+    judged = any(benches) or bool(comparisons)
     if judged and judge_models[0].embedded and not any(model.embedded for model in subjects):
         log.warning("The judge is the small embedded model. Name a capable one with --judge-model.")
     folder = re.sub(r"[^\w.-]+", "_", experiment.name).strip(".") + ("-quick" if settings.quick else "")
@@ -98,6 +102,7 @@ def resolve(settings: RunSettings) -> Study:
         experiment=experiment,
         settings=settings,
         programs=programs,
+        comparisons=comparisons,
         items={program.probe.name: _items(program, seed)[: size.items] for program in programs},
         replicates=size.replicates or experiment.replicates,
         seed=seed,

@@ -8,6 +8,7 @@ from typing import Any
 from harness.design.program import ABProgram
 from harness.dialogue.stimuli import Condition
 from harness.errors import choices
+from harness.judging.comparing import Comparison
 from harness.judging.judge import Judge
 from harness.store.yaml_files import YamlFile, to_yaml
 
@@ -17,24 +18,28 @@ _HEADER = """\
 """
 
 
-def wording_of(programs: Sequence[ABProgram], seed: int) -> dict[str, Any]:
+Part = ABProgram | Comparison
+
+
+def wording_of(parts: Sequence[Part], seed: int) -> dict[str, Any]:
+    programs = _programs(parts)
     return {
         "conditions": {c.name: list(c.prompts) for program in programs for c in program.conditions if c.prompts},
         "probes": {program.probe.name: program.probe.wording(seed) for program in programs},
-        "judges": {judge.name: judge.wording() for judge in _judges(programs)},
+        "judges": {judge.name: judge.wording() for judge in _judges(parts)},
     }
 
 
-def wording_file(programs: Sequence[ABProgram], seed: int) -> str:
-    return _HEADER + to_yaml(wording_of(programs, seed))
+def wording_file(parts: Sequence[Part], seed: int) -> str:
+    return _HEADER + to_yaml(wording_of(parts, seed))
 
 
-def reworded(programs: Sequence[ABProgram], path: Path, seed: int, unused: Sequence[ABProgram] = ()) -> list[ABProgram]:
-    """Copies of `programs` in the file's words. The file may also word what is only in the `unused` ones."""
+def reworded(parts: Sequence[Part], path: Path, seed: int, unused: Sequence[Part] = ()) -> list[Any]:
+    """Copies of `parts` in the file's words. The file may also word what is only in the `unused` ones."""
     file = YamlFile(path)
-    wording = _merged(wording_of([*unused, *programs], seed), file.data, file, ())
-    copies = copy.deepcopy(list(programs))
-    for program in copies:
+    wording = _merged(wording_of([*unused, *parts], seed), file.data, file, ())
+    copies = copy.deepcopy(list(parts))
+    for program in _programs(copies):
         program.probe.reword(wording["probes"][program.probe.name], seed)
         program.conditions = [
             Condition(**{**dict(condition), "prompts": wording["conditions"].get(condition.name, ())})
@@ -45,8 +50,13 @@ def reworded(programs: Sequence[ABProgram], path: Path, seed: int, unused: Seque
     return copies
 
 
-def _judges(programs: Sequence[ABProgram]) -> list[Judge]:
-    return [judge for program in programs for each in program.judges for _, judge in each.named_sub_modules(Judge)]
+def _programs(parts: Sequence[Part]) -> list[ABProgram]:
+    return [part for part in parts if isinstance(part, ABProgram)]
+
+
+def _judges(parts: Sequence[Part]) -> list[Judge | Comparison]:
+    roots = [judge for part in parts for judge in (part.judges if isinstance(part, ABProgram) else [part])]
+    return [judge for root in roots for _, judge in root.named_sub_modules((Judge, Comparison))]
 
 
 def _merged(present: Any, given: Any, file: YamlFile, where: tuple[str, ...]) -> Any:

@@ -7,14 +7,17 @@ import threading
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from harness.design.settings import CallSettings
 from harness.design.study import Study
 from harness.errors import Refused, Stop
+from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
 from harness.models.session import Roster, Session
 from harness.models.spec import Model
 from harness.records import now
+from harness.running.comparisons import Comparisons
 from harness.running.schedule import Schedule
 from harness.running.work import Job, assignments
 from harness.running.workers import Workers
@@ -36,7 +39,8 @@ def run_study(study: Study, cancelled: threading.Event) -> None:
     with RunFolder.for_writing(study.out, study.experiment.name) as folder:
         session = Session(folder, roster, study.settings.same_models)
         schedule = Schedule(study, session)
-        _carry_out(session, roster, schedule, _register(folder.manifest, study, schedule), study.settings, cancelled)
+        stages = {"trials": schedule, "comparisons": Comparisons(study, session)}
+        _carry_out(session, roster, stages, _register(folder.manifest, study, schedule), study.settings, cancelled)
 
 
 def judge_run(
@@ -58,25 +62,21 @@ def judge_run(
         )
         # In the order of their ids, which has nothing to do with their arms.
         jobs = [Job(s["key"], s["model"], assigned[s["probe"]]) for s in sorted(transcripts, key=lambda s: s["id"])]
-        _carry_out(session, roster, jobs, invocation, settings, threading.Event())
+        _carry_out(session, roster, {"trials": jobs}, invocation, settings, threading.Event())
 
 
 def _carry_out(
     session: Session,
     roster: Roster,
-    jobs: Iterable[Job],
+    stages: dict[str, Iterable[Any]],
     invocation: Invocation,
     settings: CallSettings,
     cancelled: threading.Event,
 ) -> None:
-    """`jobs` is gone through more than once, and is never held in memory."""
+    """Each stage's jobs are gone through more than once, and never held in memory. A stage waits for the one before."""
     folder = session.folder
-    done = [job.is_done(folder) for job in jobs]
-    held, pending = sum(done), len(done) - sum(done)
-    if held:
-        log.warning(f"{held:,} of {len(done):,} trials are already in {folder.path}, and are not run again.")
-    if pending:
-        talking = any(job.needs_conversation(folder) for job in jobs)
+    if not all(job.is_done(folder) for jobs in stages.values() for job in jobs):
+        talking = any(job.needs_conversation(folder) for jobs in stages.values() for job in jobs)
         for endpoint in roster if talking else roster.judges:
             endpoint.require_reachable()
 
@@ -88,13 +88,9 @@ def _carry_out(
     concurrency = settings.concurrency or (CONCURRENCY_EMBEDDED if embedded else CONCURRENCY)
     invocation.status = "interrupted"
     try:
-        if pending:
-            with closing(session):
-                Workers(session, (job for job in jobs if not job.is_done(folder))).run(pending, concurrency, cancelled)
-        left = sum(not job.is_done(folder) for job in jobs) if pending else 0
+        with closing(session):
+            left = sum(_do_stage(session, noun, jobs, concurrency, cancelled) for noun, jobs in stages.items())
         invocation.status = "unfinished" if left else "finished"
-        if left:
-            log.warning(f"{left:,} trials are unfinished because calls failed. The same command tries them again.")
     except Refused:
         invocation.status = "refused"
         raise
@@ -104,6 +100,20 @@ def _carry_out(
     finally:
         invocation.ended = now()
         folder.save_manifest()
+
+
+def _do_stage(session: Session, noun: str, jobs: Iterable[Any], concurrency: int, cancelled: threading.Event) -> int:
+    """Returns how many jobs are left unfinished."""
+    folder = session.folder
+    done = [job.is_done(folder) for job in jobs]
+    if any(done):
+        log.warning(f"{sum(done):,} of {len(done):,} {noun} are already in {folder.path}, and are not run again.")
+    if all(done):
+        return 0
+    Workers(session, (job for job in jobs if not job.is_done(folder))).run(done.count(False), concurrency, cancelled)
+    if left := sum(not job.is_done(folder) for job in jobs):
+        log.warning(f"{left:,} {noun} are unfinished because calls failed. The same command tries them again.")
+    return left
 
 
 def _register(manifest: Manifest, study: Study, schedule: Schedule) -> Invocation:
@@ -122,7 +132,7 @@ def _register(manifest: Manifest, study: Study, schedule: Schedule) -> Invocatio
             items[retired].current = None
         for item in study.items[name]:
             items.setdefault(item.id, History()).use(item.definition)
-    _register_judges(manifest, study.judges)
+    _register_judges(manifest, [*study.judges, *study.comparisons])
     return Invocation(
         action="run",
         design={
@@ -142,7 +152,7 @@ def _register(manifest: Manifest, study: Study, schedule: Schedule) -> Invocatio
     )
 
 
-def _register_judges(manifest: Manifest, judges: Iterable[Scorer]) -> None:
+def _register_judges(manifest: Manifest, judges: Iterable[Scorer | Comparison]) -> None:
     for judge in judges:
         manifest.judges.setdefault(judge.name, History()).use(judge.definition(), judge.version)
         manifest.measures[judge.name] = list(judge.measures)

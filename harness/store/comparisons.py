@@ -1,0 +1,36 @@
+"""The table of verdicts on several transcripts: one row for each transcript shown."""
+
+import pandas as pd
+
+from harness.records import digest
+from harness.store.folder import RunFolder
+from harness.store.log import Summary
+
+_OF_VERDICT = ["comparison", "group", "judge", "judge_model", "repeat", "position", "rank", "missing_reason"]
+_OF_TRANSCRIPT = ["model", "probe", "item", "condition", "replicate", "words"]
+COLUMNS = [*_OF_VERDICT, "transcript_id", *_OF_TRANSCRIPT]
+
+
+def read_comparisons(folder: RunFolder, transcripts: list[Summary] | None = None) -> pd.DataFrame:
+    """Comparisons of current transcripts, at the versions last run.
+
+    `comparison` is one verdict, and `group` the same transcripts in any order. `position` is the place in which one
+    was shown and `rank` the place that it was given, both from 1. `rank` is NaN exactly where `missing_reason` is set.
+    """
+    manifest = folder.manifest
+    current = {summary["id"]: summary for summary in (folder.current() if transcripts is None else transcripts)}
+    judges = {name: history.current for name, history in manifest.judges.items()}
+    raters = {label: history.current for label, history in manifest.judge_models.items()}
+    rows = []
+    for verdict in folder.verdicts.summaries():
+        targets, (_, rater, settings) = verdict["targets"], verdict["rater"]
+        if len(targets) < 2 or not all(target in current for target in targets):
+            continue
+        if judges.get(verdict["judge"]) != verdict["version"] or raters.get(rater, settings) != settings:
+            continue
+        head = [verdict["key"], digest(sorted(targets), 16), verdict["judge"], rater, verdict["repeat"]]
+        for position, target in enumerate(targets, 1):
+            outcome = [position, verdict["values"].get(f"rank_{position}"), verdict["missing"]]
+            rows.append([*head, *outcome, target, *(current[target][name] for name in _OF_TRANSCRIPT)])
+    table = pd.DataFrame(rows, columns=COLUMNS).astype({"rank": float, "replicate": "Int64"})
+    return table.sort_values(["judge", "judge_model", "group", "comparison", "position"], ignore_index=True)
