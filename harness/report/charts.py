@@ -17,7 +17,7 @@ from harness.report.theme import MUTED, Spec, records
 __all__ = ["curves", "estimates", "heatmap", "scatter"]
 
 Range = tuple[float, float]
-_WIDTH, _HEIGHT = 520, 380
+_WIDTH, _HEIGHT = 620, 460
 _MOST_COLOURS = 8
 _LONGEST_LABEL = 340
 _CHARACTER_WIDTH, _LINE_HEIGHT = 5.6, 12

@@ -67,17 +67,23 @@ def _domain(rows: Sequence[Row]) -> list[float]:
 
 
 def _columns(rows: Sequence[Row], start: int) -> list[tuple[str, str, float]]:
-    is_delta = bool(rows[0].contrast)
-    digits = max(len(row.n) for row in rows)
-    widths = [(f"{'Delta' if is_delta else 'Mean'} [{level_of(rows)} interval]", "estimate", 165)]
-    widths += (
-        [("Means", "means", 110), ("n", "n", 30 + 7 * digits), ("Adj. p", "p", 55)]
-        if is_delta
-        else [("n", "n", 30 + 7 * digits)]
+    estimate = f"{'Delta' if rows[0].contrast else 'Mean'} [{level_of(rows)} interval]"
+    headings = {"estimate": estimate, "means": "Means", "n": "n", "p": "Adj. p", "missing": "Missing"}
+    unused = ([] if rows[0].contrast else ["means", "p"]) + ["missing"] * all(
+        not row.missing.strip("0/") for row in rows
     )
-    widths += [("Missing", "missing", 62)] * any(row.missing.strip("0/") for row in rows)
-    edges = [start + sum(width for *_, width in widths[: place + 1]) for place in range(len(widths))]
-    return [(heading, field, edge) for (heading, field, _), edge in zip(widths, edges, strict=True)]
+    cells = [_cells(row) for row in rows]
+    columns, edge = [], start + 10.0
+    for field in (field for field in headings if field not in unused):
+        edge += 18 + 5.9 * max(len(headings[field]), *(len(each[field]) for each in cells))
+        columns.append((headings[field], field, edge))
+    return columns
+
+
+def _cells(row: Row) -> dict[str, str]:
+    estimate = f"{row.value} {'(no interval)' if row.figures['low'] is None else row.interval}"
+    cells = {"estimate": estimate, "means": " vs ".join(row.means), "n": row.n, "p": row.p, "missing": row.missing}
+    return {field: cell.replace("-", "−") for field, cell in cells.items()}
 
 
 def _text(field: str, x: float, **mark: Any) -> Spec:
@@ -107,17 +113,9 @@ def _datum(group: Group, row: Row, y: float) -> dict[str, Any]:
         "low": figures["low"],
         "high": figures["high"],
         "role": row.role,
-        "estimate": _typeset(f"{row.value} {'(no interval)' if figures['low'] is None else row.interval}"),
-        "means": _typeset(" vs ".join(row.means)),
-        "n": row.n,
-        "missing": row.missing,
-        "p": row.p,
+        **_cells(row),
         "link": link(figures),
     }
-
-
-def _typeset(figures: str) -> str:
-    return figures.replace("-", "−")
 
 
 def _cautions(row: Row) -> list[str]:

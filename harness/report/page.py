@@ -28,7 +28,14 @@ def encode(data: Any) -> bytes:
 
 
 def render(title: str, data: dict[str, Any], *, served: bool = False) -> str:
-    """The page. Its policy lets no script run but these, and nothing load but (if `served`) from its own server."""
+    """The page with `data` in it. If it is `served`, it gets Vega from its server."""
+    themes = {"light": theme.LIGHT, "dark": theme.DARK}
+    return _template(served).render(title=title, data=encode({**data, "themes": themes}).decode())
+
+
+@cache
+def _template(served: bool) -> jinja2.Template:
+    """Its policy lets no script run but these, and nothing load but from its own server, if it has one."""
     pages = sorted((file for file in (_WEB / "pages").iterdir() if file.name.endswith(".js")), key=lambda f: f.name)
     files = [*(_WEB / name for name in _SCRIPTS), *pages]
     script = "\n".join([*(file.read_text("utf-8") for file in files), "start();"])
@@ -38,15 +45,8 @@ def render(title: str, data: dict[str, Any], *, served: bool = False) -> str:
         f"default-src 'none'; script-src {libraries} {_hash(script)}; connect-src {connections}; "
         "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
     )
-    template = jinja2.Template((_WEB / "page.html").read_text("utf-8"), autoescape=True)
-    return template.render(
-        title=title,
-        policy=policy,
-        style=(_WEB / "style.css").read_text("utf-8"),
-        data=encode({**data, "themes": {"light": theme.LIGHT, "dark": theme.DARK}}).decode(),
-        vega=vega,
-        script=script,
-    )
+    constants = {"policy": policy, "style": (_WEB / "style.css").read_text("utf-8"), "vega": vega, "script": script}
+    return jinja2.Environment(autoescape=True).from_string((_WEB / "page.html").read_text("utf-8"), constants)
 
 
 @cache

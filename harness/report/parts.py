@@ -86,7 +86,7 @@ def section_data(section: Section, levels: Mapping[str, Collection[str]] | None 
 
         try:
             with alt.data_transformers.enable("default", max_rows=None):
-                data["chart"] = section.chart.to_dict()
+                data["chart"] = section.chart.to_dict(validate=False)
         except Exception as error:
             text = f"The chart of '{section.title}' could not be made. {type(error).__name__}: {error}"
             _log.warning(text)
@@ -137,9 +137,10 @@ def _figures(rows: list[Row], over_models: list[Row]) -> list[Data]:
 def _checked(results: Results) -> str:
     if results.deltas.empty:
         return "With no contrast, there are no arms to compare for threats."
+    outcome = "None found. " if results.threats.empty and results.missing.empty else ""
     return (
-        f"{'None found. ' if results.threats.empty and results.missing.empty else ''}Checked: arms that differ in missing or cut-off replies, in "
-        "length or in when they were collected; scores at the floor or ceiling; a judge from the subject's own family."
+        f"{outcome}Checked: arms that differ in missing or cut-off replies, in length or in when they were collected; "
+        "scores at the floor or ceiling; a judge from the subject's own family."
     )
 
 

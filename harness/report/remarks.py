@@ -35,6 +35,8 @@ def remarks_on(row: Row) -> Iterator[str]:
     if figures["no_interval_reason"]:
         yield f"no interval: {figures['no_interval_reason']}"
     yield from filter(None, (figures.get("note") or "").split("; "))
+    if figures.get("differs"):
+        yield "the delta differs between models by more than chance"
     if figures.get("obedience") and row.role == "primary":
         yield "a prompt dictates this measure, so it checks obedience"
     if figures.get("margin") is not None and figures["low"] is not None:

@@ -64,7 +64,7 @@ class Results:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return read_scores(self.folder)
+        return read_scores(self.folder, self.summaries)
 
     @cached_property
     def tallies(self) -> list[Tally]:
@@ -127,8 +127,8 @@ class Results:
         if not self.deltas.empty:
             if self.across_models.empty:
                 return finding(self.deltas)
-            averaged = finding(self.across_models)
-            return f"{finding(self.deltas)} Averaged over the models: {averaged[0].lower()}{averaged[1:]}"
+            both = {"Model by model": finding(self.deltas), "Averaged over the models": finding(self.across_models)}
+            return " ".join(f"{scope}: {sentence[0].lower()}{sentence[1:]}" for scope, sentence in both.items())
         if self.scores.empty:
             return "There are no scores yet."
         return "This run sets no two arms against each other, so it gives means and no delta."

@@ -61,12 +61,15 @@ class Group:
 
 def rows_of(table: pd.DataFrame) -> list[Row]:
     """The rows of a table of deltas or of means, primary ones first."""
-    records = [{name: None if is_absent(cell) else cell for name, cell in each.items()} for each in _records(table)]
+    cells = table.to_numpy(dtype=object, copy=True)
+    cells[pd.isna(cells)] = None
+    names = [str(name) for name in table.columns]
+    records = [dict(zip(names, line, strict=True)) for line in cells.tolist()]
     leading = table.columns[: list(table.columns).index("factor" if "factor" in table else "judge")]
     settings = [name for name in dict.fromkeys([*leading, *SETTING]) if name in table]
     varying = [name for name in settings if name not in SETTING or table[name].nunique() > 1]
-    names = outcome_names(tuple(record.get(key) or "" for key in OUTCOME) for record in records)
-    rows = [_row(record, varying, names[tuple(record.get(key) or "" for key in OUTCOME)]) for record in records]
+    outcomes = outcome_names(tuple(record.get(key) or "" for key in OUTCOME) for record in records)
+    rows = [_row(record, varying, outcomes[tuple(record.get(key) or "" for key in OUTCOME)]) for record in records]
     return sorted(rows, key=lambda row: ROLES.index(row.role) if row.role else 0)
 
 
@@ -127,10 +130,6 @@ def _largest_first(row: Row) -> tuple[int, float]:
     return ROLES.index(row.role) if row.role else 0, math.inf if value is None else -value
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return [{str(name): cell for name, cell in record.items()} for record in table.to_dict("records")]
-
-
 def _row(figures: dict[str, Any], varying: list[str], outcome: str) -> Row:
     is_delta = "delta" in figures
     arms = ("_a", "_b") if is_delta else ("",)
@@ -143,6 +142,8 @@ def _row(figures: dict[str, Any], varying: list[str], outcome: str) -> Row:
         for name in varying
         if figures[name] is not None
     ]
+    if "models" in figures:
+        setting, varying = ["mean over models", *setting], ["model", *varying]
     return Row(
         contrast=f"{figures['a']} minus {figures['b']}" if is_delta else "",
         setting=" / ".join(setting),

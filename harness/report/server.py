@@ -12,6 +12,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import TCPServer
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -94,6 +95,11 @@ class Viewer(ThreadingHTTPServer):
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
             raise InputError(f"Cannot listen on port {port}: {error.strerror}. Name another with --port.") from None
+
+    def server_bind(self) -> None:
+        """Unlike HTTPServer's, this asks no name server for the name of loopback."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
 
     @property
     def url(self) -> str:

@@ -83,7 +83,6 @@ def _print_estimates(results: Results) -> None:
     shown = rows
     if len(rows) > _MOST_ESTIMATES:
         if over_models := rows_of(whole(results.across_models))[:_MOST_ESTIMATES]:
-            write_paragraph("The mean over models", bold=True)
             _print_rows(over_models)
             write()
         primary = [row for row in rows if row.role == "primary"]

@@ -39,6 +39,8 @@ def test_a_report_draws_its_chart_offline_and_an_estimate_leads_to_its_transcrip
     expect(careful).to_contain_text("The clinic plan earns 7.")
     expect(plain).to_contain_text("Plan 0 for the clinic, written under the plain prompt.")
     assert careful.bounding_box()["y"] == plain.bounding_box()["y"]
+    page.go_back()
+    expect(estimate).to_be_visible()
     assert page.requested == [report]
 
 

@@ -4,9 +4,10 @@
  * Each file in `pages/` adds itself: `pages.set(name, {render, tab, needs, order})`.
  * `render(query, view)` returns the content. It may set `view.keys` to a map from a key to its action.
  * `tab` is its label in the bar, if it has one, and `needs` the part of the data without which there is no such page.
+ * With `keepsPlace`, a reader who comes back finds the page as they left it.
  */
 const pages = new Map();
-const scrolled = new Map();
+const visited = new Map();
 let shown = { keys: {} };
 
 function address(page, query = {}) {
@@ -20,15 +21,18 @@ async function route() {
   const [, asked, search] = location.hash.match(/^#\/([\w-]*)\??(.*)$/) ?? [];
   const [name, page] = available().find(([candidate]) => candidate === asked) ?? available()[0];
   const main = document.querySelector("main");
-  if (shown.name) scrolled.set(shown.name, scrollY);
+  if (shown.content) visited.set(shown.name, { content: shown.content, top: scrollY });
+  const before = page.keepsPlace && visited.get(name);
   const view = (shown = { name, keys: {} });
   drawBar(name);
   if (given.served) fill(main, h("p.quiet", "Loading…"));
-  const content = await page.render(Object.fromEntries(new URLSearchParams(search)), view).catch(failure);
+  const content = before?.content ?? (await page.render(Object.fromEntries(new URLSearchParams(search)), view).catch(failure));
   if (view !== shown) return;
+  view.content = content;
   main.className = name;
   fill(main, content);
-  scrollTo(0, page.keepsPlace ? (scrolled.get(name) ?? 0) : 0);
+  scrollTo(0, before?.top ?? 0);
+  if (before) redrawCharts();
 }
 
 function drawBar(current) {
@@ -59,6 +63,8 @@ function watchGrowth() {
     fill(growth, "Updating…");
     await source.request("refresh").catch(() => {});
     source.forget();
+    visited.clear();
+    shown.content = null;
     fill(growth);
     route();
   }
@@ -67,6 +73,7 @@ function watchGrowth() {
 }
 
 function start() {
+  history.scrollRestoration = "manual";
   addEventListener("hashchange", route);
   systemDark.addEventListener("change", () => (drawBar(shown.name), redrawCharts()));
   addEventListener("keydown", (event) => {
