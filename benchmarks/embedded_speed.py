@@ -2,7 +2,7 @@
 
 python benchmarks/embedded_speed.py job        24 two-turn conversations, each judged on three scales
 python benchmarks/embedded_speed.py batching   second turns under three batching policies
-python benchmarks/embedded_speed.py memory     a form and a prompt that nearly fill the context
+python benchmarks/embedded_speed.py memory     the largest batch, form and prompt
 """
 
 import asyncio
@@ -105,11 +105,13 @@ async def policies() -> None:
 
 async def memory() -> None:
     context = embedded.prepare(embedded.DEFAULT.removeprefix("embedded/"))["context"]
-    text = FILLER * ((context - 150) // 10)
-    with measured("longest form") as responses:
-        responses.append(await judge(text))
+    with measured("full batch") as responses:
+        messages = [{"role": "user", "content": FILLER * 29}]
+        responses += await asyncio.gather(*(reply(messages, 8) for _ in range(12)))
+    with measured("longest text that is read once") as responses:
+        responses.append(await judge(FILLER * 190))
     with measured("longest prompt") as responses:
-        responses.append(await reply([{"role": "user", "content": text}], 8))
+        responses.append(await reply([{"role": "user", "content": FILLER * ((context - 30) // 10)}], 8))
 
 
 if __name__ == "__main__":

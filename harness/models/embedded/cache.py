@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 2
 FACTS = "facts.json"
-LONGEST_CONTEXT = 4096
+LONGEST_CONTEXT = 2560
 """Attention's memory grows with the square of a prompt's length; past this it would not fit in 3 GB."""
 
 

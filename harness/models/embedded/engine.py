@@ -17,8 +17,10 @@ from harness.models.embedded.cache import Converted
 from harness.models.embedded.chat import Chat
 from harness.models.embedded.refusals import TooLong
 
-STATE_BYTES = 1_050_000_000
-"""For attention's keys and values. The allocator needs up to 0.7 times as much again while they grow."""
+STATE_BYTES = 900_000_000
+"""For attention's keys and values. The allocator needs about as much again while they grow."""
+LONG_PROMPT = 1024
+"""Past this many tokens, attention's own scratch space is too large to come on top of memory kept for reuse."""
 
 closing = threading.Event()
 """Set when the process exits, so that work in hand ends at its next token."""
@@ -56,6 +58,7 @@ class Engine:
     ) -> None:
         """Continues the prompts together, calling `on_token(row, token)` until it returns True for each row."""
         self.forget()
+        _make_room(max(map(len, prompts)))
         shared = _shared_length(prompts) if len(prompts) > 1 else 0
         self._run(
             prompts[0][:shared],
@@ -70,13 +73,11 @@ class Engine:
 
     def logits(self, text: list[int], question: list[int]) -> np.ndarray:
         """The next token's logits after `text + question`. A text is paid for once, however many questions follow."""
-        self._remember(text, len(question), 1)
-        (result,) = self._run(text, [question], max_length=1, return_logits_vocab=True)
+        (result,) = self._ask(text, question, 1, return_logits_vocab=True)
         return np.array(result.logits[0][0], dtype=np.float64).ravel()
 
     def complete(self, text: list[int], question: list[int], most: int, done: Callable[[str], bool]) -> str:
         """The greedy continuation of `text + question`, until it is `done` or has `most` tokens."""
-        self._remember(text, len(question), most)
         written: list[int] = []
 
         def on_token(step: Any) -> bool:
@@ -84,7 +85,7 @@ class Engine:
                 written.append(step.token_id)
             return done(self.chat.decode(written)) or closing.is_set()
 
-        self._run(text, [question], max_length=most, callback=on_token)
+        self._ask(text, question, most, callback=on_token)
         return self.chat.decode(written)
 
     def forget(self) -> None:
@@ -94,13 +95,18 @@ class Engine:
             self._generator.load_model()
             self._remembered.clear()
 
-    def _remember(self, text: list[int], question: int, reply: int) -> None:
-        self.check(len(text) + question, reply)
+    def _ask(self, text: list[int], question: list[int], most: int, **options: Any) -> Any:
+        """Each question works on a copy of the text's state, so a text too long to hold twice is read afresh."""
+        self.check(len(text) + len(question), most)
+        keep = len(text) <= 0.55 * self.capacity
         if tuple(text) not in self._remembered:
-            # Each question works on a copy of the text's state.
             if sum(map(len, self._remembered)) + 2 * len(text) > self.capacity:
                 self.forget()
-            self._remembered.add(tuple(text))
+            _make_room(len(text))
+            if keep:
+                self._remembered.add(tuple(text))
+        shared, own = (text, question) if keep else ([], text + question)
+        return self._run(shared, [own], max_length=most, **options)
 
     def _run(self, shared: list[int], prompts: Sequence[list[int]], **options: Any) -> Any:
         results = self._generator.generate_batch(
@@ -134,13 +140,21 @@ def _threads() -> int:
 
 
 @cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def _make_room(prompt: int) -> None:
+    if prompt > LONG_PROMPT and (libc := _glibc()):
+        libc.malloc_trim(0)
+
+
 def _keep_freed_memory() -> None:
     """CTranslate2 reallocates its whole state for every token.
 
     By default glibc hands that memory back to the kernel each time, and page faults take most of the run.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if libc := _glibc():
         top_pad, mmap_threshold = -2, -3
-        libc = ctypes.CDLL(None)
         libc.mallopt(top_pad, 128 << 20)
         libc.mallopt(mmap_threshold, 32 << 20)
