@@ -3,7 +3,7 @@
 import pandas as pd
 
 from harness.analysis.deltas import extra_keys
-from harness.analysis.phrases import listing, number, outcome, setting, span
+from harness.analysis.phrases import listing, number, outcome, setting, span, varying
 from harness.analysis.units import SETTING
 
 _TALLY = {
@@ -27,7 +27,7 @@ def finding(deltas: pd.DataFrame) -> str:
     main = candidates[primary] if primary.any() else candidates
 
     context = [*extra_keys(deltas), *SETTING, "judge", "judge_model"]
-    sentence = _headline(main, [name for name in context if deltas[name].nunique() > 1])
+    sentence = _headline(main, varying(deltas, context))
     if len(main) > 1:
         counts = main["conclusion"].value_counts()
         tally = [f"{counts[name]} {words[int(counts[name] > 1)]}" for name, words in _TALLY.items() if name in counts]

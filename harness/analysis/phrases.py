@@ -40,5 +40,10 @@ def setting(row: Row, names: Sequence[str]) -> str:
     return ", ".join(f"{name.replace('_', ' ')} {row[name]}" for name in names if given(row[name]))
 
 
+def varying(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The keys among `names` that a sentence must give, because the table has several of each."""
+    return [name for name in names if sum(map(given, table[name].unique())) > 1]
+
+
 def given(key: object) -> bool:
     return not (key is None or key is pd.NA or key != key or key == "")

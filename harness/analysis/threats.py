@@ -10,7 +10,7 @@ import pandas as pd
 from harness.analysis.comparison import KEYS, Comparison, rows_of
 from harness.analysis.deltas import extra_keys, lay_out
 from harness.analysis.families import family
-from harness.analysis.phrases import Row, duration, given, listing, number, outcome, setting, span
+from harness.analysis.phrases import Row, duration, given, listing, number, outcome, setting, span, varying
 from harness.analysis.sensitivity import measures_length, worst_case
 from harness.analysis.units import SETTING
 from harness.records import AnalysisPlan, Contrast
@@ -69,6 +69,9 @@ def _lay_out_again(scores: pd.DataFrame, deltas: pd.DataFrame, extra: list[str])
 
 def _merged(table: pd.DataFrame, check: _Check, extra: list[str]) -> Iterator[Row]:
     kind, touched, figures, wording = check
+    if not touched.any():
+        return
+    context = varying(table, [*extra, *SETTING])
     rows = table.assign(low=np.nan, high=np.nan, adjusted=np.nan).assign(**figures)[touched]
     rows = rows.assign(
         pair=rows.groupby([*extra, "factor", "a", "b", *SETTING], dropna=False, sort=False).ngroup(),
@@ -83,7 +86,7 @@ def _merged(table: pd.DataFrame, check: _Check, extra: list[str]) -> Iterator[Ro
     for row in rows.drop_duplicates("pair").to_dict("records"):
         names = list(measures[row["pair"]])
         message = wording(row)
-        if where := setting(row, [*extra, *SETTING]):
+        if where := setting(row, context):
             message = f"For {where}: {message}"
         if others := names[1:]:
             message += f" This also touches {listing(others) if len(others) < 4 else f'{len(others)} other measures'}."

@@ -42,7 +42,8 @@ def test_uneven_missing_scores_are_one_threat_with_the_primary_measures_bounds()
     assert (threat.kind, threat.measure, threat.measures) == ("missing", "y", "y, x, z")
     assert (threat.figure_a, threat.figure_b) == (0.25, 0)
     assert (threat.low, threat.high) == pytest.approx((0.75 * 7.6 - 3.4, 0.75 * 7.6 + 2.5 - 3.4))
-    assert "25% of a's transcripts" in threat.message
+    assert threat.message.startswith("25% of a's transcripts")
+    assert threats_to(stack(scores, sound(model="n"))).message[0].startswith("For model m: 25%")
 
 
 def test_truncation_is_bounded_as_if_the_scores_were_unknown():
