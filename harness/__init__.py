@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness.api.exchange import export as export
     from harness.api.exchange import import_transcripts as import_transcripts
+    from harness.api.freeze import freeze as freeze
     from harness.api.run import Run as Run
     from harness.api.start import arun as arun
     from harness.api.start import judge as judge
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api.exchange": ["export", "import_transcripts"],
+    "api.freeze": ["freeze"],
     "api.run": ["Run"],
     "api.start": ["arun", "judge", "run"],
     "api.tables": ["agreement", "delta", "power", "rates"],

@@ -68,6 +68,8 @@ class Manifest(_Mutable):
     """The name under which the experiment's own tables and charts are looked up."""
     wording: str = "as defined"
     """A phrase for reports: the built-in reconstruction, or the user's file and its hash."""
+    frozen: str | None = None
+    """The hash of `plan.json`, if a plan was frozen before collection."""
     text_withheld: bool = False
     """A public export: scores without any text."""
     created: datetime = Field(default_factory=now)

@@ -1,0 +1,97 @@
+"""Every way in which a run and its analysis differ from the plan that was frozen for it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from harness.analysis.options import Options
+from harness.records import AnalysisPlan, digest
+from harness.store.frozen import FrozenPlan
+from harness.store.log import Summary
+from harness.store.manifest import History, Manifest
+
+_NAMED = 8
+
+
+def departures(
+    plan: FrozenPlan, manifest: Manifest, transcripts: list[Summary], analysis: AnalysisPlan, options: Options
+) -> list[str]:
+    """`transcripts` are the summaries of the current ones; `analysis` and `options` are those in use."""
+    return [
+        *_of_parts(plan, manifest),
+        *_of_size(plan, manifest, transcripts),
+        *_of_analysis(plan, analysis, options),
+    ]
+
+
+def _of_parts(plan: FrozenPlan, manifest: Manifest) -> Iterator[str]:
+    items = {f"{probe}/{id_}": item for probe, listed in manifest.items.items() for id_, item in listed.items()}
+    run: dict[str, dict[str, Any]] = {
+        "model": _settings(manifest.models),
+        "judge model": _settings(manifest.judge_models),
+        "helper model": _settings(manifest.helper_models),
+        "condition": _versions(manifest.conditions),
+        "probe": {
+            name: digest({key: value for key, value in history.definition.items() if not key.endswith("_model")})
+            for name, history in manifest.probes.items()
+        },
+        "item": _versions(items),
+        "judge": _versions(manifest.judges),
+    }
+    for kind, actual in run.items():
+        planned = plan.parts.get(kind, {})
+        groups = {
+            "changed": [name for name in planned if actual.get(name, planned[name]) != planned[name]],
+            "added": [name for name in actual if name not in planned],
+            "not run": [name for name in planned if name not in actual],
+        }
+        yield from (f"{kind} {what}: {_listed(names)}" for what, names in groups.items() if names)
+
+
+def _settings(histories: dict[str, History]) -> dict[str, Any]:
+    return {name: {key: each.definition.get(key) for key in ("name", "asked")} for name, each in histories.items()}
+
+
+def _versions(histories: dict[str, History]) -> dict[str, Any]:
+    return {name: history.current for name, history in histories.items() if history.current}
+
+
+def _of_size(plan: FrozenPlan, manifest: Manifest, transcripts: list[Summary]) -> Iterator[str]:
+    held = Counter((summary["model"], summary["probe"]) for summary in transcripts)
+    models = dict.fromkeys(model for model, _ in held)
+    if other := [
+        f"{held[model, probe]:,} of {probe} on {model} (planned {planned:,})"
+        for model in models
+        for probe, planned in plan.trials.items()
+        if held[model, probe] != planned
+    ]:
+        yield f"number of trials: {_listed(other)}"
+    designs = [invocation.design for invocation in manifest.invocations if invocation.action == "run"]
+    for name, planned in (("replicates", plan.replicates), ("seed", plan.seed)):
+        if used := [str(value) for value in dict.fromkeys(d.get(name, planned) for d in designs) if value != planned]:
+            yield f"{name}: also run with {_listed(used)} (planned {planned})"
+
+
+def _of_analysis(plan: FrozenPlan, analysis: AnalysisPlan, options: Options) -> Iterator[str]:
+    for name, planned, used in zip(_PARTS, _described(plan.analysis), _described(analysis), strict=True):
+        if set(planned) != set(used):
+            yield f"{name}: {_listed(used)} (planned {_listed(planned)})"
+    for name, value in options.model_dump(mode="json").items():
+        if plan.options.get(name, value) != value:
+            yield f"{name} of the analysis: {value} (planned {plan.options[name]})"
+
+
+_PARTS = ("contrasts", "primary measures", "checks of obedience")
+
+
+def _described(analysis: AnalysisPlan) -> tuple[list[str], ...]:
+    return (
+        [f"{contrast.a} minus {contrast.b}" for contrast in analysis.contrasts],
+        list(analysis.primary),
+        [f"{measure} under {condition}" for condition, measures in analysis.dictated.items() for measure in measures],
+    )
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return (", ".join(names[:_NAMED]) or "none") + more
