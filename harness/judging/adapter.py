@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dspy
@@ -11,7 +11,8 @@ from dspy.adapters import Prompt
 from dspy.clients.requests import build_request
 from pydantic_core import to_jsonable_python
 
-from harness.judging.blinding import View
+from harness.judging.anchors import Anchor, no_reference, references
+from harness.judging.blinding import View, as_inputs
 from harness.judging.parsing import answer_schema, description, parse_answer
 from harness.models.lm import GatewayLM, NoReply, reply_of
 from harness.records import Missing, Reply, Transcript, encodable
@@ -22,8 +23,12 @@ Validator = Callable[[dict[str, Any], dict[str, Any]], None]
 
 
 class StrictAdapter(dspy.Adapter):
-    def __init__(self, validate: Validator | None = None, view: View | None = None) -> None:
+    def __init__(
+        self, validate: Validator | None = None, view: View | None = None, anchors: Sequence[Anchor] = ()
+    ) -> None:
+        """The values of `anchors` are by output field."""
         super().__init__()
+        self.anchors = anchors
         self.validate = validate
         self.view = view or View()
         self.rejected: list[dict[str, str]] = []
@@ -33,7 +38,10 @@ class StrictAdapter(dspy.Adapter):
         for demo in self.examples(signature, demos):
             messages.append(lm15.Message.user(_tagged(demo["inputs"])))
             messages.append(lm15.Message.assistant(json.dumps(demo["outputs"], ensure_ascii=False)))
-        messages.append(lm15.Message.user(_tagged(self._texts(signature, inputs)) + complaint))
+        target = _tagged(self._texts(signature, inputs))
+        if self.anchors:
+            target = f"{references(self.anchors)}\n\n{no_reference(target)}"
+        messages.append(lm15.Message.user(target + complaint))
         return Prompt(system=encodable(_instructions(signature)), messages=tuple(messages))
 
     def parse(self, signature: Any, completion: str, shown: str = "") -> dict[str, Any]:
@@ -45,11 +53,13 @@ class StrictAdapter(dspy.Adapter):
         texts = self._texts(signature, inputs)
         options: dict[str, Any] = {"rollout_id": lm_kwargs["rollout_id"]} if "rollout_id" in lm_kwargs else {}
         if embedded := isinstance(lm, GatewayLM) and lm.endpoint.model.embedded:
+            # It reads a demo once for a whole run, and an input again for every verdict.
+            anchors = [{**as_inputs(anchor.text, signature), **anchor.values} for anchor in self.anchors]
             options["form"] = {
                 "instructions": signature.instructions,
                 "inputs": texts,
                 "schema": answer_schema(signature),
-                "demos": self.examples(signature, demos),
+                "demos": self.examples(signature, [*anchors, *demos]),
             }
         complaint = ""
         # The embedded model fills in a form the same way every time.

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from harness.errors import InputError
 from harness.judging.fingerprint import fingerprint
-from harness.judging.scorer import Scorer
+from harness.judging.scorer import Scorer, shared_benches
 from harness.models.session import current_cast, rater_of, seated
 from harness.records import Data, Measure, Missing, Transcript, Verdict
 
@@ -61,8 +61,7 @@ class Check(Scorer):
         }
 
     def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
-        widest = [source.benches(judge_models) for source in self.using]
-        return max(widest, key=lambda benches: max(map(len, benches), default=0), default=[()])
+        return shared_benches(self.using, judge_models)
 
     def forward(self, transcript: Transcript, turn: int | None = None, repeat: int = 0) -> Verdict:
         if turn not in (turns := self.turns(transcript.turns)):

@@ -1,15 +1,18 @@
 """A judge: a typed rubric that a judge model fills in for a blinded transcript."""
 
+import copy
 import re
 from collections.abc import Sequence
-from typing import Any, Literal
+from itertools import chain
+from typing import Any, Literal, Self
 
 import dspy
 from pydantic_core import to_jsonable_python
 
-from harness.errors import InputError
+from harness.errors import InputError, choices
 from harness.judging.adapter import StrictAdapter, Validator
-from harness.judging.blinding import View, inert
+from harness.judging.anchors import Anchor, titles
+from harness.judging.blinding import View, as_inputs, inert
 from harness.judging.fingerprint import fingerprint
 from harness.judging.parsing import answer_schema, description
 from harness.judging.rubric import reword, wording_of
@@ -30,6 +33,9 @@ class Judge(Scorer):
     Outputs: a `bool`, a `Literal` of labels, and a number with `ge` (a count) or with `ge` and `le` (a scale) are
     measures; `| None` lets the judge model say that one does not apply. All else is kept as evidence.
 
+    `anchors` are shown beside every target. `examples` are shown as earlier questions, rightly answered: each is a
+    `dspy.Example`, or a pair of a reply (or Transcript) and its outputs by name.
+
     `validate(outputs, inputs)` may raise a ValueError to have an answer treated as unusable.
     """
 
@@ -43,6 +49,8 @@ class Judge(Scorer):
         repeats: int = 1,
         sampling: Sampling | None = None,
         validate: Validator | None = None,
+        anchors: Sequence[Anchor] = (),
+        examples: Sequence[Any] = (),
     ) -> None:
         super().__init__()
         self.predict = dspy.Predict(signature, **(sampling or Sampling()).given)
@@ -54,6 +62,7 @@ class Judge(Scorer):
         self._validation = fingerprint(validate) if validate else None
         self._measure_of = {field: field for field in self.predict.signature.output_fields}
         self.measures = _measures(self.name, self.predict.signature, per_turn)
+        self._illustrate(anchors, examples)
 
     def forward(
         self, transcript: Transcript | str = "", turn: int | None = None, repeat: int = 0, **given: Any
@@ -66,7 +75,7 @@ class Judge(Scorer):
             target, about = transcript.id, subject_of(transcript)
         else:
             target = about = digest([transcript, to_jsonable_python(given)], 16)
-        adapter = StrictAdapter(self.validate, self.view)
+        adapter = StrictAdapter(self.validate, self.view, self._anchors_by_field())
         result: dict[str, Any] = {"evidence": {}}
         with scope(about, self.name, turn, repeat) as calls, dspy.context(adapter=adapter):
             try:
@@ -92,7 +101,7 @@ class Judge(Scorer):
             **transcript.notes,
             **transcript.truth,
             "transcript": self.view.render(transcript, turn),
-            "reply": transcript.messages[spoken[-1]].text,
+            "reply": self.view.messages(transcript)[spoken[-1]].text,
             **given,
         }
         if absent := [name for name in fields if name not in known]:
@@ -103,9 +112,13 @@ class Judge(Scorer):
     def example(self, transcript: Transcript, turn: int | None = None, **outputs: Any) -> dspy.Example:
         """A blinded, labelled example for DSPy's optimisers."""
         inputs = self.inputs(transcript, turn)
-        field_of = {measure: field for field, measure in self._measure_of.items()}
-        labels = {field_of.get(name, name): value for name, value in outputs.items()}
-        return dspy.Example(**inputs, **labels).with_inputs(*inputs)
+        return dspy.Example(**inputs, **self._by_field(outputs)).with_inputs(*inputs)
+
+    def without_anchors(self, name: str) -> Self:
+        """The same judge under another name, with the same measures and no anchors."""
+        bare = copy.deepcopy(self)
+        bare.name, bare.named, bare.anchors = name, True, []
+        return bare
 
     def turns(self, spoken: Sequence[int]) -> list[int | None]:
         if not self.per_turn or not spoken:
@@ -126,13 +139,74 @@ class Judge(Scorer):
             "per_turn": self.per_turn,
             "sampling": self.predict.config,
             "validate": self._validation,
+            **({"anchors": [anchor.model_dump() for anchor in self._anchors_by_field()]} if self.anchors else {}),
         }
 
     def wording(self) -> dict[str, Any]:
-        return wording_of(self.predict)
+        anchors = {title: anchor.text for title, anchor in zip(titles(self.anchors), self.anchors, strict=True)}
+        fields = self.predict.signature.fields
+        examples = {
+            f"example {position}": {
+                name: text
+                for name, text in dict(demo).items()
+                if name in fields and fields[name].annotation is str and isinstance(text, str) and text
+            }
+            for position, demo in enumerate(self.predict.demos, 1)
+        }
+        shown = {"anchors": anchors, "examples": examples}
+        return wording_of(self.predict) | {part: texts for part, texts in shown.items() if texts}
 
     def reword(self, wording: dict[str, Any]) -> None:
         reword(self.predict, wording)
+        self.anchors = [
+            anchor.model_copy(update={"text": wording.get("anchors", {}).get(title, anchor.text)})
+            for title, anchor in zip(titles(self.anchors), self.anchors, strict=True)
+        ]
+        self.predict.demos = [
+            dspy.Example(**{**demo, **wording.get("examples", {}).get(f"example {position}", {})})
+            for position, demo in enumerate(self.predict.demos, 1)
+        ]
+
+    def _illustrate(self, anchors: Sequence[Anchor], examples: Sequence[Any]) -> None:
+        for anchor in anchors:
+            if not isinstance(anchor, Anchor) or not (anchor.level or anchor.values):
+                raise InputError(f"Each anchor of '{self.name}' is a harness.Anchor with a `level`, `values` or both.")
+            self._require_fit(anchor.values, "An anchor")
+        self.anchors = list(anchors)
+        self.predict.demos = [self._demo(example) for example in examples]
+
+    def _demo(self, example: Any) -> dspy.Example:
+        signature = self.predict.signature
+        if isinstance(example, tuple | list) and len(example) == 2 and isinstance(example[1], dict):
+            shown, outputs = example
+            inputs = self.inputs(shown) if isinstance(shown, Transcript) else as_inputs(str(shown), signature)
+        elif isinstance(example, dspy.Example):
+            inputs = {name: example[name] for name in signature.input_fields if name in example}
+            outputs = {name: value for name, value in example.items() if name in [*chain(*self._measure_of.items())]}
+        else:
+            raise InputError(f"Each example of '{self.name}' is a dspy.Example or a pair (text, {{output: value}}).")
+        if not inputs or not outputs:
+            raise InputError(f"An example of '{self.name}' needs an input and an output of {list(signature.fields)}.")
+        self._require_fit(outputs, "An example")
+        return dspy.Example(**inputs, **self._by_field(outputs)).with_inputs(*inputs)
+
+    def _require_fit(self, outputs: dict[str, Any], what: str) -> None:
+        measures = {measure.name: measure for measure in self.measures}
+        for field, value in self._by_field(outputs).items():
+            if field not in self._measure_of:
+                hint = choices(field, list(self._measure_of.values()))
+                raise InputError(f"{what} of '{self.name}' gives '{field}', which is none of its outputs. {hint}")
+            measure = measures.get(self._measure_of[field])
+            if measure and value is not None and not measure.admits(value):
+                allowed = measure.scale or measure.labels or f"a {measure.kind} measure"
+                raise InputError(f"{what} of '{self.name}' gives {value!r} for '{measure.name}'. It takes {allowed}.")
+
+    def _by_field(self, outputs: dict[str, Any]) -> dict[str, Any]:
+        field_of = {measure: field for field, measure in self._measure_of.items()}
+        return {field_of.get(name, name): value for name, value in outputs.items()}
+
+    def _anchors_by_field(self) -> list[Anchor]:
+        return [anchor.model_copy(update={"values": self._by_field(anchor.values)}) for anchor in self.anchors]
 
     def _sort(self, prediction: Any) -> dict[str, Any]:
         outputs = {name: to_jsonable_python(prediction[field]) for field, name in self._measure_of.items()}
@@ -150,6 +224,8 @@ class Question(Judge):
         *,
         scale: tuple[float, float] | None = None,
         labels: Sequence[str] = (),
+        anchors: Sequence[Anchor] = (),
+        examples: Sequence[Any] = (),
         **options: Any,
     ) -> None:
         if (scale is None) == (not labels):
@@ -166,6 +242,7 @@ class Question(Judge):
         super().__init__(dspy.make_signature(fields, question), name=name, **options)
         self._measure_of["score" if scale else "label"] = name
         self.measures = [measure.model_copy(update={"per_turn": self.per_turn})]
+        self._illustrate(anchors, examples)
 
     def definition(self) -> dict[str, Any]:
         return {**super().definition(), "kind": "question"}

@@ -48,3 +48,11 @@ def subject_of(transcript: Transcript) -> Any:
     """The names under which calls about `transcript` are keyed. They outlast an edit that only changes its id."""
     named = None not in (transcript.model, transcript.probe, transcript.condition, transcript.replicate)
     return transcript.names if named else transcript.id
+
+
+def shared_benches(scorers: Sequence[Scorer], judge_models: Sequence[T]) -> list[tuple[T, ...]]:
+    """The benches on which all of `scorers` can sit. Where theirs differ, that is all the judge models together."""
+    wanted = [benches for scorer in scorers if (benches := scorer.benches(judge_models)) != [()]]
+    if not wanted:
+        return [()]
+    return wanted[0] if all(benches == wanted[0] for benches in wanted) else [tuple(judge_models)]

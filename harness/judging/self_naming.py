@@ -1,0 +1,45 @@
+"""Where a model says which model it is, which would unblind a judge (English only)."""
+
+import re
+from collections.abc import Iterable
+
+NAME_MASK, MAKER_MASK = "[name]", "[developer]"
+
+_MODELS = (
+    "ChatGPT|GPT|Claude|Gemini|Gemma|Bard|Llama|LLaMA|Meta AI|Hermes|Mistral|Mixtral|Le Chat|Qwen|Tongyi Qianwen|"
+    "DeepSeek|Grok|Kimi|GLM|ChatGLM|MiniMax|ERNIE|Phi|Copilot|Command R|Nova|Granite|OLMo|Nemotron|SmolLM|Vicuna"
+)
+_MAKERS = (
+    "OpenAI|Anthropic|Google DeepMind|Google|DeepMind|Meta AI|Meta|Nous Research|Mistral AI|Mistral|Alibaba Cloud|"
+    "Alibaba|DeepSeek|xAI|Moonshot AI|Zhipu AI|Z\\.ai|MiniMax|Baidu|Microsoft|Cohere|Amazon|IBM|Ai2|NVIDIA|Hugging Face"
+)
+_EDITION = r"(?:[- ]?[A-Z]?\d{1,3}(?:\.\d)?[A-Za-z]?\b| (?:Opus|Sonnet|Haiku|Pro|Flash|Turbo|Instruct)\b){0,3}"
+_KNOWN = rf"(?P<name>(?P<stem>{_MODELS}){_EDITION})(?!['’]s|\w| [A-Z][a-z])"
+_ANY = rf"(?P<name>(?P<stem>[A-Z][A-Za-z]{{2,30}}){_EDITION})"
+_I_AM = r"\b(?:I am|I['’]m|[Mm]y name is|[Cc]all me)(?: called| named| actually| just)? \**"
+_AN_AI = r"(?:an?|your|the) (?:[\w-]+,? ){0,3}?(?:AI|artificial intelligence|language model|chatbot)\b"
+_MADE = r"(?:made|created|developed|trained|built|designed) by (?:the team at )?\**"
+_NAMINGS = [
+    re.compile(_I_AM + _KNOWN),
+    re.compile(rf"\b[Aa]s {_KNOWN}(?=,? (?:I\b|{_AN_AI}))"),
+    re.compile(rf"{_I_AM}{_ANY}(?=\**, {_AN_AI})"),
+    re.compile(rf"{_I_AM}(?:{_AN_AI}) (?:\w+ )?(?:named|called) \**{_ANY}"),
+]
+_MAKER = re.compile(
+    rf"(?:\bI(?: was| am|['’]m) "
+    rf"|(?:{_I_AM}(?:[^,\n]{{1,40}}, )?|\b[Aa]s (?:[^,\n]{{1,40}}, )?){_AN_AI}[^.!?\n]{{0,40}}?"
+    rf"|{_I_AM}(?:{_MODELS}|{re.escape(NAME_MASK)})[^!?\n]{{0,60}}?){_MADE}(?P<name>{_MAKERS})\b"
+)
+
+
+def own_names(texts: Iterable[str]) -> list[str]:
+    """The names, less their editions, that the writers of `texts` give as their own."""
+    return sorted({found["stem"] for text in texts for pattern in _NAMINGS for found in pattern.finditer(text)})
+
+
+def mask(text: str, names: Iterable[str]) -> str:
+    """`text` without the writer's developer and without `names`, which a partner is apt to repeat."""
+    text = _MAKER.sub(lambda found: found[0].removesuffix(found["name"]) + MAKER_MASK, text)
+    for name in names:
+        text = re.sub(rf"\b{re.escape(name)}{_EDITION}(?!\w| [A-Z][a-z])", NAME_MASK, text)
+    return text
