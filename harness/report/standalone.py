@@ -12,6 +12,7 @@ from harness.errors import InputError
 from harness.report.browser import Browser
 from harness.report.page import encode, render
 from harness.report.parts import PARTS, section_data
+from harness.report.rows import SETTING
 from harness.report.section import Section
 from harness.store.folder import write_atomically
 
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
 MOST_DATA = 18_000_000
 """Bytes. With the scripts, the file stays under 20 MB unless the estimates and sections alone are larger."""
 MOST_TRANSCRIPTS = 10_000_000
-_MOST_MISFITS = 20
-_COORDINATES = ("model", "partner", "probe", "item", "condition")
+_MOST_MISFITS = 10
+_MOST_ARMS = 16
+"""That are sampled as one. A hundred models' long conversations would not fit together."""
 
 
 def write_report(results: Results, path: Path) -> None:
@@ -62,27 +64,35 @@ def _write(path: Path, title: str, data: dict[str, Any]) -> None:
 
 
 def _transcripts(browser: Browser, factor: str, room: int) -> dict[str, dict[str, Any]]:
-    held, misfits = {}, 0
-    for id_ in _sampling_order(browser, factor):
-        transcript = browser.transcript(id_)
-        if (size := len(encode(transcript)) + 1) <= room:
-            held[id_], room = transcript, room - size
+    held: dict[str, dict[str, Any]] = {}
+    misfits = 0
+    for ids in _sampling_order(browser, factor):
+        transcripts = {id_: browser.transcript(id_) for id_ in ids}
+        if (size := len(encode(transcripts))) <= room:
+            held |= transcripts
+            room -= size
         elif (misfits := misfits + 1) == _MOST_MISFITS:
             break
     return held
 
 
-def _sampling_order(browser: Browser, factor: str) -> list[str]:
-    """Seeded and blind to scores: one replicate of every item in all its arms, then a second, and so on."""
+def _sampling_order(browser: Browser, factor: str) -> list[list[str]]:
+    """The arms of each replicate, in a seeded order that is blind to scores.
+
+    Every item has a replicate before any has a second, and within that, the models and probes take turns.
+    """
     together = defaultdict(list)
     for id_, summary in browser.summaries.items():
-        cell = tuple(summary[name] for name in _COORDINATES if name != factor) if summary["item"] else id_
-        together[cell, summary["replicate"]].append(id_)
-    sets = list(together)
-    random.Random(0).shuffle(sets)
+        setting = tuple(summary[name] for name in SETTING if name != factor)
+        together[setting, summary["item"] or id_, summary["replicate"]].append(id_)
+    keys = list(together)
+    random.Random(0).shuffle(keys)
     seen: Counter[Any] = Counter()
-    rounds = {}
-    for key in sets:
-        seen[key[0]] += 1
-        rounds[key] = seen[key[0]]
-    return [id_ for key in sorted(sets, key=rounds.__getitem__) for id_ in together[key]]
+    turns = {}
+    for setting, item, replicate in keys:
+        seen[setting, item] += 1
+        lap = seen[setting, item]
+        seen[setting, lap] += 1
+        turns[setting, item, replicate] = lap, seen[setting, lap]
+    sets = [together[key] for key in sorted(keys, key=turns.__getitem__)]
+    return [ids[start : start + _MOST_ARMS] for ids in sets for start in range(0, len(ids), _MOST_ARMS)]

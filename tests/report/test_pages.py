@@ -139,7 +139,7 @@ def test_a_large_report_says_that_it_holds_a_sample(page, tmp_path, monkeypatch)
     expect(page.locator("table.grid tr", has_text="clinic")).to_contain_text("7.5n = 4")
     page.get_by_role("link", name="Transcripts").first.click()
     held = int(re.search(r"holds (\d+) of the 24 transcripts", page.locator(".sample").inner_text())[1])
-    assert 6 <= held < 12
+    assert held in (6, 8, 10)
     expect(page.locator(".count")).to_have_text(f"{held} transcripts")
     expect(items(page)).to_have_count(3)
     for _ in ITEMS:

@@ -28,8 +28,9 @@ function verdictCard(verdict) {
     verdict.members.length > 0 && folded(`Combined from ${counted(verdict.members.length, "verdict")}`, verdict.members.map(verdictCard)));
 }
 
-function messageCard(message, turn, verdicts, raw) {
-  return h(`article.message${message.by_model ? ".model" : ""}`, { "data-turn": turn },
+function messageCard(message, turn, { parties, verdicts }, raw) {
+  const look = !message.by_model ? "" : message.speaker === parties[0].name ? ".model" : ".model.partner";
+  return h(`article.message${look}`, { "data-turn": turn },
     h("header", h("bdi", message.speaker), h("span.quiet", `turn ${turn}`), message.truncated && h("span.flag", "cut off at the token limit")),
     message.reasoning && folded("Hidden reasoning", plainText(message.reasoning)),
     message.html && !raw ? markdown(message.html) : plainText(message.text),
@@ -51,7 +52,7 @@ function conversationRows(transcript, { raw = false, measure } = {}) {
   return [
     h(".verdicts", transcript.missing && missingNotice("The conversation failed", transcript.missing), whole.sort((a, b) => concerns(b) - concerns(a)).map(verdictCard)),
     h(".setup", systems, !isEmpty(transcript.truth) && folded("Ground truth", facts(transcript.truth)), !isEmpty(transcript.notes) && folded("Notes", facts(transcript.notes))),
-    ...messages.map((message, turn) => messageCard(message, turn, verdicts, raw)),
+    ...messages.map((message, turn) => messageCard(message, turn, transcript, raw)),
     h("p.quiet", `Ended by ${ending.by}: ${spaced(ending.reason)}.`),
   ];
 }
