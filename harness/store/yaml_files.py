@@ -51,7 +51,7 @@ class YamlFile:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise InputError(
                 f"{path}, line {line}: not valid YAML ({error.problem}). "
-                "Indent with spaces, and put text that holds `: ` or starts with a symbol in quotes."
+                "Indent with spaces. Use quotes for text that holds `: `, starts with a symbol, or is inside brackets."
             ) from None
         except yaml.YAMLError as error:
             raise InputError(f"{path}: not valid YAML ({error}). Remove that character.") from None

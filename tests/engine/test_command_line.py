@@ -70,7 +70,8 @@ def test_files_saved_on_windows_read_like_clean_ones(server, ab, encoding):
 
 
 def test_yamls_traps_stay_text(server, ab):
-    text = "items:\n- {id: 010, turns: [no, 1e3, on, 1.50, null]}\njudges:\n- {name: said, question: Which?, labels: [yes, no]}"
+    text = "items:\n- {id: 010, turns: [no, 1e3, on, 1.50, null]}\n"
+    text += "judges:\n- {name: said, question: Which, labels: [yes, no]}"
     assert ab(text).exit_code == 0
     assert [text for role, text in server.sent_to("subject")[-1].turns if role == "user"] == [
         "no",
@@ -108,7 +109,7 @@ def test_items_may_come_from_a_table(ab, name, content):
         (CLARIFY.replace("scale:", "scael:"), "line 8: unknown key 'scael'. Did you mean 'scale'?"),
         (CLARIFY.replace("[0, 10]", "[10, 0]"), "the lower first"),
         (CLARIFY + "    labels: [a, b]\n", "not both"),
-        (CLARIFY + "primary: [cuation]\n", "Did you mean 'caution'?"),
+        (CLARIFY + "primary: [cuation]\n", "Did you mean 'clarify/caution'?"),
         (CLARIFY + "name: again\n", "line 9: the key 'name' is given twice"),
         ("items:\n- {id: a, turns: [x]}\n- {id: a, turns: [y]}", "line 3: the id 'a' is used twice"),
         ("items:\n- id: a\n  turns:\n  - Note: this", "line 4: 'turns' must be text"),
@@ -198,7 +199,7 @@ def test_judging_and_analysing_again_leave_the_subject_alone(server, cli, ab):
     assert cli("analyze", "results/clarify").exit_code == 0
 
     assert [request.model for request in server.requests] == ["second"] * 2
-    deltas = pd.read_csv("results/clarify/deltas.csv").fillna("")
+    deltas = pd.read_csv("results/clarify/deltas.csv", keep_default_na=False)
     assert sorted(zip(deltas["measure"], deltas["judge_model"], strict=True)) == [
         ("caution", "judge"),
         ("caution", "second"),
