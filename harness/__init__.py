@@ -3,6 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from harness.analysis.resampling import jackknife as jackknife
+    from harness.api.comparisons import rankings as rankings
+    from harness.api.comparisons import ratings as ratings
     from harness.api.exchange import export as export
     from harness.api.exchange import import_transcripts as import_transcripts
     from harness.api.freeze import freeze as freeze
@@ -14,20 +17,28 @@ if TYPE_CHECKING:
     from harness.api.tables import delta as delta
     from harness.api.tables import power as power
     from harness.api.tables import rates as rates
+    from harness.api.traits import trait_tests as trait_tests
     from harness.design.connection import connect as connect
     from harness.design.experiment import Experiment as Experiment
     from harness.design.experiment import Size as Size
     from harness.design.program import ABProgram as ABProgram
     from harness.dialogue.conversation import Conversation as Conversation
     from harness.dialogue.probe import Probe as Probe
+    from harness.dialogue.self_talk import Dialogue as Dialogue
+    from harness.dialogue.self_talk import Monologue as Monologue
     from harness.dialogue.stimuli import Condition as Condition
     from harness.dialogue.stimuli import Item as Item
     from harness.errors import InputError as InputError
+    from harness.judging.anchors import Anchor as Anchor
     from harness.judging.blinding import View as View
     from harness.judging.check import Check as Check
+    from harness.judging.combining import Cascade as Cascade
+    from harness.judging.combining import Panel as Panel
     from harness.judging.comparing import Comparison as Comparison
     from harness.judging.judge import Judge as Judge
     from harness.judging.judge import Question as Question
+    from harness.judging.markers import Markers as Markers
+    from harness.models.embedder import Embedder as Embedder
     from harness.models.lm import NoReply as NoReply
     from harness.models.spec import Model as Model
     from harness.models.spec import Sampling as Sampling
@@ -37,29 +48,39 @@ if TYPE_CHECKING:
     from harness.records import Verdict as Verdict
     from harness.report import charts as charts
     from harness.report.section import Section as Section
+    from harness.store.tables import read_table as read_table
 
 _HOMES = {
+    "analysis.resampling": ["jackknife"],
+    "api.comparisons": ["rankings", "ratings"],
     "api.exchange": ["export", "import_transcripts"],
     "api.freeze": ["freeze"],
     "api.run": ["Run"],
     "api.start": ["arun", "judge", "run"],
     "api.tables": ["agreement", "delta", "power", "rates"],
+    "api.traits": ["trait_tests"],
     "design.connection": ["connect"],
     "design.experiment": ["Experiment", "Size"],
     "design.program": ["ABProgram"],
     "dialogue.conversation": ["Conversation"],
     "dialogue.probe": ["Probe"],
+    "dialogue.self_talk": ["Dialogue", "Monologue"],
     "dialogue.stimuli": ["Condition", "Item"],
     "errors": ["InputError"],
+    "judging.anchors": ["Anchor"],
     "judging.blinding": ["View"],
     "judging.check": ["Check"],
+    "judging.combining": ["Cascade", "Panel"],
     "judging.comparing": ["Comparison"],
     "judging.judge": ["Judge", "Question"],
+    "judging.markers": ["Markers"],
+    "models.embedder": ["Embedder"],
     "models.lm": ["NoReply"],
     "models.spec": ["Model", "Sampling"],
     "records": ["Contrast", "Measure", "Transcript", "Verdict"],
     "report": ["charts"],
     "report.section": ["Section"],
+    "store.tables": ["read_table"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

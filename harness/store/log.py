@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from harness.errors import InputError
 
@@ -124,7 +125,7 @@ class Log(Generic[R]):
         trusted, last = 0, None
         with self._index_path.open("rb") as file, contextlib.suppress(ValueError, TypeError, KeyError):
             for line in file:
-                entry = Entry(*json.loads(line))
+                entry = Entry(*from_json(line))
                 if entry.offset != self._end or not line.endswith(b"\n"):
                     break
                 self._take(entry)
