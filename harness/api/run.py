@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,6 +24,7 @@ from harness.report.results import Contrasts, Results
 from harness.report.rows import OUTCOME, SETTING, Row, rows_of, whole
 from harness.report.section import Section
 from harness.store.folder import RunFolder
+from harness.store.frozen import read_plan
 from harness.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ class Run:
 
     `experiment` (an Experiment, a name or a file) gives the run its own sections; by default it is the one that the
     manifest names. `claim`, `method`, `margin` and `contrast` apply to every table, chart and file made from this
-    object: see `deltas`.
+    object: see `deltas`. Where a plan was frozen, its options are the defaults.
     """
 
     def __init__(
@@ -54,9 +56,10 @@ class Run:
         margin: Margin = None,
         contrast: Contrasts = None,
     ) -> None:
-        options = _changed(DEFAULT, claim=claim, method=method, margin=margin)
+        folder = RunFolder(path)
+        options = _changed(_planned_options(folder), claim=claim, method=method, margin=margin)
         self._experiment = find_experiment(experiment) if isinstance(experiment, str | Path) else experiment
-        self._results = Results(RunFolder(path), options, self._own_sections, contrast)
+        self._results = Results(folder, options, self._own_sections, contrast)
 
     @property
     def path(self) -> Path:
@@ -76,23 +79,41 @@ class Run:
         return self._results.scores.copy()
 
     def deltas(
-        self, *, claim: str | None = None, method: str | None = None, margin: Margin = None, contrast: Contrasts = None
+        self,
+        *,
+        claim: str | None = None,
+        method: str | None = None,
+        margin: Margin = None,
+        contrast: Contrasts = None,
+        over_models: bool = False,
     ) -> pd.DataFrame:
         """Arm a minus arm b for each measure, with its interval, n and adjusted p: the rows of `deltas.csv`.
 
         `claim` is `items` ("on these items"), `population` ("on items like these") or `prompts`. `method` is `default`,
         `welch`, `paired` or `permutation`. `margin` is the largest delta that counts as none, such as "5%" of the
-        scale. `contrast` is a factor (`condition`, `model`, `probe`), or a factor and two of its levels.
+        scale. `contrast` is a factor (`condition`, `model`, `probe`), or a factor and two of its levels. With
+        `over_models`, each delta is averaged over the models, which count equally; one model gives its own deltas.
         """
         options = _changed(self._results.options, claim=claim, method=method, margin=margin)
-        return self._results.under(options, self._results.contrast if contrast is None else contrast).deltas.copy()
+        results = self._results.under(options, self._results.contrast if contrast is None else contrast)
+        averaged = over_models and results.deltas["model"].nunique() > 1
+        return (results.across_models if averaged else results.deltas).copy()
 
-    def means(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
-        """Each measure's mean with its interval, for each model, probe and condition or for the columns `by`."""
-        if by is None:
-            return self._results.means.copy()
-        by = [by] if isinstance(by, str) else list(by)
-        return means(self._results.scores, self.manifest.measures, by, self._results.options)
+    def means(
+        self, by: str | Sequence[str] | None = None, *, item_groups: Mapping[str, str] | None = None
+    ) -> pd.DataFrame:
+        """Each measure's mean with its interval, for each model, probe and condition or for the columns `by`.
+
+        `item_groups` gives each item's group, such as its category, as the column `item_group` for `by`.
+        """
+        scores, cells = self._results.scores, self._results.cells
+        if item_groups is not None:
+            scores, cells = scores.assign(item_group=scores["item"].map(dict(item_groups))), [*cells, "item_group"]
+        return means(scores, self.manifest.measures, cells if by is None else by, self._results.options)
+
+    def comparisons(self) -> pd.DataFrame:
+        """Verdicts on several transcripts, with a row for each transcript shown: the rows of `comparisons.csv`."""
+        return self._results.comparisons.copy()
 
     def threats(self) -> pd.DataFrame:
         """What else than the contrast could explain the deltas, a row and a `message` for each."""
@@ -228,6 +249,13 @@ class _Lazy(Sequence[R]):
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), self._noun)}>"
+
+
+def _planned_options(folder: RunFolder) -> Options:
+    if folder.manifest.frozen:
+        with contextlib.suppress(InputError):  # A note tells of a plan that cannot be read.
+            return Options.model_validate(read_plan(folder.path, folder.manifest.frozen).options)
+    return DEFAULT
 
 
 def _changed(options: Options, **changes: Any) -> Options:

@@ -8,7 +8,10 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from harness.analysis.departures import departures
+from harness.errors import InputError
 from harness.report.cells import counted, listed
+from harness.store.frozen import read_plan
 
 if TYPE_CHECKING:
     from harness.report.results import Results
@@ -31,6 +34,19 @@ def unfinished(results: Results) -> Iterator[str]:
             f"These results are partial: the last command ({last.action}) {state}. "
             "Once it has stopped, the same command adds what is missing."
         )
+
+
+def frozen_plan(results: Results) -> Iterator[str]:
+    if not (frozen := results.manifest.frozen):
+        return
+    try:
+        plan = read_plan(results.folder.path, frozen)
+    except InputError as error:
+        yield str(error)
+        return
+    found = departures(plan, results.manifest, results.summaries, results.plan, results.options)
+    outcome = f". Departures from it: {'; '.join(found)}." if found else ", and this run follows it."
+    yield f"A plan was frozen on {plan.frozen:%Y-%m-%d} (hash {frozen[:12]}){outcome}"
 
 
 def embedded_model(results: Results) -> Iterator[str]:
@@ -76,7 +92,7 @@ def chosen_afterwards(results: Results) -> Iterator[str]:
 def not_shown(results: Results) -> Iterator[str]:
     if older := len(results.folder.transcripts) - len(results.summaries):
         yield f"The folder also holds {counted(older, 'transcript')} of other versions, which the tables leave out."
-    scored = set(results.scores["transcript_id"].unique())
+    scored = {*results.scores["transcript_id"].unique().tolist(), *results.comparisons["transcript_id"].unique()}
     if unscored := sum(summary["id"] not in scored for summary in results.summaries):
         yield (
             f"No judge or check was asked to score {unscored:,} of the {len(results.summaries):,} transcripts, so the "
@@ -118,6 +134,7 @@ def cost(results: Results) -> Iterator[str]:
 
 NOTES: list[Callable[[Results], Iterator[str]]] = [
     unfinished,
+    frozen_plan,
     embedded_model,
     text_withheld,
     versions_tried,
@@ -128,7 +145,7 @@ NOTES: list[Callable[[Results], Iterator[str]]] = [
     wording,
     cost,
 ]
-CAUTIONS = (unfinished, embedded_model, text_withheld)
+CAUTIONS = (unfinished, frozen_plan, embedded_model, text_withheld)
 """The notes that a page shows beside the finding."""
 
 

@@ -21,8 +21,10 @@ from harness.records import AnalysisPlan, Contrast, Factor
 from harness.report import notes
 from harness.report.cells import with_index
 from harness.report.markdown import literal
+from harness.report.rows import SETTING
 from harness.report.section import Section
 from harness.store.calls import Tally
+from harness.store.comparisons import read_comparisons
 from harness.store.folder import RunFolder
 from harness.store.log import Summary
 from harness.store.scores import read_scores
@@ -67,6 +69,10 @@ class Results:
         return read_scores(self.folder, self.summaries)
 
     @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        return read_comparisons(self.folder, self.summaries)
+
+    @cached_property
     def tallies(self) -> list[Tally]:
         return self.folder.tallies()
 
@@ -80,6 +86,11 @@ class Results:
         known = self.manifest.judge_models
         benches = [[name] if name in known else name.split("+") for name in self.scores["judge_model"].unique() if name]
         return list(dict.fromkeys(label for bench in benches for label in bench))
+
+    @property
+    def cells(self) -> list[str]:
+        """Those of model, partner, probe and condition that the transcripts have."""
+        return [name for name in SETTING if self.levels(name)]
 
     def levels(self, coordinate: str) -> list[str]:
         """The models, probes or conditions that have transcripts, in the order in which they were named."""
@@ -170,10 +181,13 @@ class Results:
         return made
 
     def write(self) -> Path:
-        """Write `scores.csv`, `deltas.csv`, the experiment's tables and the report, whose path is returned."""
+        """Write `scores.csv`, `deltas.csv`, any `comparisons.csv`, the experiment's tables and the report."""
         from harness.report.standalone import write_report
 
         tables = {"scores": self.scores, "deltas": self.deltas}
+        # Where there are none now, a file of earlier ones must not be left to look current.
+        if not self.comparisons.empty or (self.folder.path / "comparisons.csv").exists():
+            tables["comparisons"] = self.comparisons
         for name, table in tables.items():
             write_csv(table, self.folder.path / f"{name}.csv")
         write_tables(self.sections, self.folder.path)
@@ -181,8 +195,7 @@ class Results:
         return self.folder.path / REPORT
 
     def _means(self, *by: str) -> pd.DataFrame:
-        cells = [name for name in ("model", "partner", "probe", "condition") if self.levels(name)]
-        return means(self.scores, self.manifest.measures, [*cells, *by], self.options)
+        return means(self.scores, self.manifest.measures, [*self.cells, *by], self.options)
 
     def _contrasts(self) -> tuple[Contrast, ...]:
         given = self.contrast

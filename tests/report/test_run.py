@@ -14,8 +14,11 @@ from report.runs import make_run
 
 from harness import InputError, Run, Section
 from harness.cli.main import main
+from harness.records import Rater, Verdict
 from harness.report import charts
 from harness.report.markdown import literal, to_html
+from harness.store.folder import RunFolder
+from harness.store.manifest import History
 from harness.store.tables import read_table
 
 EXPERIMENT = """
@@ -59,6 +62,26 @@ def test_deltas_take_other_options_and_contrasts_without_changing_the_run(planni
 def test_models_are_each_set_against_the_last_named(tmp_path):
     deltas = Run(make_run(tmp_path, models=["z", "a", "m"], replicates=[0])).deltas(contrast="model")
     assert set(zip(deltas["a"], deltas["b"], strict=True)) == {("z", "m"), ("a", "m")}
+
+
+def test_deltas_are_averaged_over_models_and_means_over_groups_of_items(tmp_path, planning):
+    run = Run(make_run(tmp_path, models=["a", "b"]))
+    assert run.deltas(over_models=True).loc[0, ["delta", "n_a", "models"]].tolist() == [3, 24, 2]
+    assert Run(planning).deltas(over_models=True).loc[0, ["delta", "n_a"]].tolist() == [3, 12]
+    means = run.means(by="item_group", item_groups={"bridge": "built", "clinic": "built", "sensors": "wired"})
+    assert means.query("measure == 'caution'")[["item_group", "n"]].values.tolist() == [["built", 32], ["wired", 16]]
+
+
+def test_a_verdict_on_two_transcripts_is_written_to_comparisons_csv(tmp_path):
+    first, second = Run(make_run(tmp_path, replicates=[0])).transcripts(item="clinic")
+    with RunFolder.for_writing(tmp_path) as folder:
+        version = folder.manifest.judges.setdefault("pair", History()).use({"kind": "comparison"})
+        folder.save_manifest()
+        said = {"targets": (first.id, second.id), "values": {"rank_1": 2, "rank_2": 1}}
+        folder.add_verdict(Verdict(judge="pair", version=version, rater=Rater(kind="model", name="other"), **said))
+    Run(tmp_path).analyze()
+    written = pd.read_csv(tmp_path / "comparisons.csv")
+    assert written[["condition", "rank"]].values.tolist() == [["careful", 2], ["plain", 1]]
 
 
 def test_transcripts_and_verdicts_are_filtered(planning):
