@@ -118,7 +118,8 @@ def _signature(question: str, count: int) -> Any:
     if count == 2:
         fields["choice"] = (letter, dspy.OutputField())
     else:
-        fields["ranking"] = (list[letter], dspy.OutputField(desc="Every letter once, from the best to the worst."))
+        order = dspy.OutputField(desc="Every letter once, from the best to the worst.", min_length=count)
+        fields["ranking"] = (list[letter], order)
     return dspy.make_signature(fields, question)
 
 
