@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from harness.analysis.dissimilarity import dissimilarity as dissimilarity
     from harness.analysis.resampling import jackknife as jackknife
     from harness.api.comparisons import rankings as rankings
     from harness.api.comparisons import ratings as ratings
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from harness.store.tables import read_table as read_table
 
 _HOMES = {
+    "analysis.dissimilarity": ["dissimilarity"],
     "analysis.resampling": ["jackknife"],
     "api.comparisons": ["rankings", "ratings"],
     "api.exchange": ["export", "import_transcripts"],
