@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import dspy
 
-from harness.dialogue.conversation import Conversation
+from harness.dialogue.conversation import SILENCE, Conversation, Seat
 from harness.dialogue.stimuli import NONE, Condition, Item
 from harness.dialogue.subject import Subject
 from harness.errors import InputError
@@ -15,10 +15,11 @@ from harness.judging.fingerprint import fingerprint, is_users
 from harness.judging.parsing import answer_schema
 from harness.judging.rubric import reword, wording_of
 from harness.judging.scorer import Scorer
-from harness.models.lm import NoReply
+from harness.models.lm import GatewayLM, NoReply
 from harness.models.scope import scope
-from harness.models.session import current_cast
-from harness.records import Ending, Transcript, Trial, digest
+from harness.models.session import Cast, current_cast
+from harness.models.spec import Sampling
+from harness.records import ASSISTANT, Ending, Transcript, Trial, digest
 
 # What a probe carries for the run's sake, and DSPy's own attributes: none of them shapes a conversation.
 _NOT_PROTOCOL = {"name", "description", "items", "judges", "conditions", "primary", "texts", "callbacks", "history"}
@@ -81,13 +82,10 @@ class Probe(dspy.Module):
             partner=partner,
         )
         paraphrase = condition.paraphrase(item, replicate)
+        prompt = None if paraphrase is None else condition.prompts[paraphrase]
+        seats = self._seats(cast, cast.subject, prompt, condition.sampling)
         conversation = Conversation(
-            self.subject,
-            cast.subject,
-            None if paraphrase is None else condition.prompts[paraphrase],
-            condition.sampling,
-            silence_is_behaviour=self.silence_is_behaviour,
-            replay_reasoning=self.replay_reasoning,
+            self.subject, seats, silence=self._silence(), replay_reasoning=self.replay_reasoning
         )
         missing = None
         with scope(*trial.names) as calls, dspy.context(lm=cast.helper, adapter=StrictAdapter()):
@@ -158,6 +156,13 @@ class Probe(dspy.Module):
         self.texts = wording.get("texts", {})
         for name, helper in self.helpers().items():
             reword(helper, wording["helpers"][name])
+
+    def _seats(self, cast: Cast, subject: GatewayLM, prompt: str | None, sampling: Sampling) -> list[Seat]:
+        """Who takes part in a trial, given its condition's prompt and settings."""
+        return [Seat(ASSISTANT, subject, prompt, sampling)]
+
+    def _silence(self) -> str | None:
+        return SILENCE if self.silence_is_behaviour else None
 
 
 def _distinct(items: Sequence[Item], probe: str) -> list[Item]:

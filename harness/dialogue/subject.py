@@ -1,5 +1,6 @@
 """The model under study, which receives exactly the system prompt and the conversation."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import dspy
@@ -43,7 +44,15 @@ class Subject(dspy.Module):
         super().__init__()
         self.respond = dspy.Predict(Respond)
 
-    def forward(self, lm: GatewayLM, system: str | None, conversation: list[lm15.Message], sampling: Sampling) -> Reply:
+    def forward(
+        self,
+        lm: GatewayLM,
+        system: str | None,
+        conversation: list[lm15.Message],
+        sampling: Sampling,
+        tools: Sequence[dict[str, Any]] = (),
+    ) -> Reply:
+        config = sampling.given | ({"tools": list(tools)} if tools else {})
         with dspy.context(adapter=VerbatimAdapter()):
-            reply: Reply = self.respond(lm=lm, system=system, conversation=conversation, config=sampling.given).reply
+            reply: Reply = self.respond(lm=lm, system=system, conversation=conversation, config=config).reply
         return reply

@@ -1,0 +1,48 @@
+"""What a party can do besides speak: call a tool or, where its model has no tools, write a marker."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from harness.models.endpoint import Endpoint
+from harness.models.router import litellm
+from harness.records import Message
+
+_OWN_SERVERS = ("ollama_chat", "hosted_vllm")
+"""Whether these take tools depends on the model and on how the server was started."""
+
+
+def takes_tools(endpoint: Endpoint) -> bool:
+    """As the model's entry says, else as litellm's bundled table does. A hosted model too new for it has tools."""
+    if endpoint.model.embedded:
+        return False
+    if endpoint.model.tools is not None:
+        return endpoint.model.tools
+    table, name = litellm().model_cost, endpoint.name
+    known = [table[key] for key in (name, name.partition("/")[2]) if key in table]
+    if known:
+        return any(entry.get("supports_function_calling") for entry in known)
+    return endpoint.provider not in _OWN_SERVERS
+
+
+def tool(name: str, description: str) -> dict[str, Any]:
+    """A tool as litellm takes it. Its one parameter, `note`, is optional."""
+    parameters = {"type": "object", "properties": {"note": {"type": "string"}}}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+def marker(name: str) -> str:
+    return f"[{name.upper()}]"
+
+
+def marked(message: Message, names: Iterable[str]) -> list[str]:
+    """The action whose marker closes the message, on a line or after a sentence of its own, if any does.
+
+    A marker within a sentence, in quotation marks, in a block quotation or in code is only being talked about. So is
+    one at which the message happened to be cut off.
+    """
+    text = message.text.rstrip()
+    line = text.rpartition("\n")[2]
+    if message.truncated or text.count("```") % 2 or line.lstrip().startswith(">"):
+        return []
+    return [name for name in names if re.search(rf"(^\s*|[.!?…。]\s+)\**{re.escape(marker(name))}\**$", line)]

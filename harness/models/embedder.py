@@ -1,0 +1,132 @@
+"""Texts as vectors, from the local model or, through the gateway, from any that litellm knows."""
+
+import copy
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import dspy
+import numpy as np
+
+from harness.errors import InputError, Refused
+from harness.models import minilm
+from harness.models.gateway import Call
+from harness.models.lm import NoReply
+from harness.models.scope import Scope
+from harness.models.session import current_cast
+from harness.models.spec import EMBEDDED, Model
+from harness.models.vectors import vectors_of
+from harness.records import encodable
+
+M = TypeVar("M", bound=dspy.Module)
+LOCAL = EMBEDDED + minilm.NAME
+CHUNK_BYTES = 1500
+"""Under the 512 tokens at which the smallest hosted models cut a text, for ordinary prose."""
+_PIECE = re.compile(r"\s{0,50}\S{1,250}|\s{1,300}")
+
+
+class Embedder(dspy.Module):
+    """Gives a unit vector for each text, so that the product of two is their cosine. A blank text gets a row of NaN.
+
+    By default `model` is all-MiniLM-L6-v2, in this process. A litellm model works within a run, as the `embedder` of a
+    Check: its calls are stored and count against the budget, and no text is paid for twice. A long text is embedded
+    whole, in chunks, whose unit vectors are averaged by their lengths.
+    """
+
+    def __init__(self, model: Model | str = LOCAL) -> None:
+        super().__init__()
+        self.model = _embedding_model(model)
+
+    def definition(self) -> dict[str, Any]:
+        """All that decides its vectors, as JSON for the manifest."""
+        if self.model.embedded:
+            return {"name": LOCAL, "revision": minilm.REVISION, "chunk_tokens": minilm.CHUNK_TOKENS}
+        return {"name": self.model.name, "label": self.model.label, "body": self.model.body, "chunk_bytes": CHUNK_BYTES}
+
+    def forward(self, texts: Sequence[str]) -> np.ndarray:
+        if isinstance(texts, str):
+            raise TypeError("An Embedder takes a list of texts.")
+        chunks = _local_chunks if self.model.embedded else self._paid_chunks
+        embedded = {text: chunks(encodable(text)) for text in dict.fromkeys(texts) if text.strip()}
+        whole = {text: _unit(lengths @ _unit(vectors)) for text, (vectors, lengths) in embedded.items() if lengths}
+        absent = np.full(max(map(len, whole.values()), default=1), np.nan)
+        return np.array([whole.get(text, absent) for text in texts]).reshape(len(texts), len(absent))
+
+    def _paid_chunks(self, text: str) -> tuple[np.ndarray, list[int]]:
+        cast = current_cast()
+        endpoint = next((each for each in cast.embedders if each.label == self.model.label), None)
+        if endpoint is None or cast.gateway is None:
+            raise Refused(
+                f"{self.model.label} would be called outside recording and the budget. "
+                "Give the Embedder to a check of the run: harness.Check(..., embedder=...)."
+            )
+        chunks = _split(text)
+        request: dict[str, Any] = {"model": endpoint.name, "input": chunks}
+        if self.model.body:
+            request["extra_body"] = self.model.body
+        # A scope without names: the same text has the same key in every trial.
+        key = Scope().key("embedder", endpoint.label, request)
+        reply = cast.gateway.complete(Call(key, endpoint, "embedder", request))
+        if reply.missing:
+            raise NoReply(reply.missing)
+        return vectors_of(reply), [len(chunk.encode()) for chunk in chunks]
+
+
+def paid_embedders(modules: Iterable[dspy.Module]) -> list[Model]:
+    """The litellm models that these judges embed with."""
+    return list({each.model.label: each.model for each in _embedders(modules) if not each.model.embedded}.values())
+
+
+def prepare_embedders(modules: Iterable[dspy.Module]) -> list[Model]:
+    """As `paid_embedders`, after loading the local model if it is needed, so that a failure comes before any cost."""
+    embedders = _embedders(modules)
+    if any(each.model.embedded for each in embedders):
+        minilm.load()
+    return paid_embedders(embedders)
+
+
+def with_embedding_model(modules: Sequence[M], model: Model) -> list[M]:
+    """Copies of `modules` that embed with `model`."""
+    copies = copy.deepcopy(list(modules))
+    if not (embedders := _embedders(copies)):
+        raise InputError("No check of this design embeds text. Leave out --embedding-model.")
+    for embedder in embedders:
+        embedder.model = _embedding_model(model)
+    return copies
+
+
+def _embedders(modules: Iterable[dspy.Module]) -> list[Embedder]:
+    return [embedder for module in modules for _, embedder in module.named_sub_modules(Embedder)]
+
+
+def _embedding_model(given: Model | str) -> Model:
+    model = Model.model_validate(given)
+    if model.name == Model(name="embedded").name:
+        return Model(name=LOCAL)
+    if model.embedded and model.name != LOCAL:
+        raise InputError(f"The only embedding model that runs in this process is {LOCAL}. Serve '{model.name}' apart.")
+    return model
+
+
+def _local_chunks(text: str) -> tuple[np.ndarray, list[int]]:
+    try:
+        return minilm.load().chunks(text)
+    except InputError as error:
+        # A check would store an ordinary exception as its score's lasting absence.
+        raise Refused(str(error)) from error
+
+
+def _split(text: str) -> list[str]:
+    """Chunks of at most CHUNK_BYTES, cut between words where there are any."""
+    chunks = [""]
+    for piece in _PIECE.findall(text):
+        if len((chunks[-1] + piece).encode()) > CHUNK_BYTES:
+            chunks.append("")
+        chunks[-1] += piece
+    return [chunk for chunk in chunks if chunk.strip()]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors.astype(float)
+    unit: np.ndarray = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return unit
