@@ -72,7 +72,7 @@ def choose(waiting: list[Request]) -> list[Request]:
         splits = []
         for start in reversed(range(end)):
             batch = alike[start:end]
-            if len(batch) > 1 and sum(request.expected_length for request in batch) > oldest.engine.capacity:
+            if len(batch) > 1 and sum(request.expected_length for request in batch) > oldest.engine.batch_capacity:
                 break
             cost, batches = best[start]
             splits.append((cost + _cost(batch), [*batches, batch]))
@@ -94,7 +94,7 @@ def write(batch: list[Request]) -> None:
     def on_token(row: int, token: int) -> bool:
         request = batch[row]
         request.add(token)
-        crowded = len(active) > 1 and sum(other.length for other in active) > engine.capacity
+        crowded = len(active) > 1 and sum(other.length for other in active) > engine.batch_capacity
         if request.future.done() or crowded:
             active.discard(request)
         return request not in active

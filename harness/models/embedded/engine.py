@@ -19,6 +19,8 @@ from harness.models.embedded.refusals import TooLong
 
 STATE_BYTES = 900_000_000
 """For attention's keys and values. The allocator needs about as much again while they grow."""
+BATCH_SHARE = 0.75
+"""Of that, for replies being written: their state is reallocated at every token, which fragments the heap."""
 LONG_PROMPT = 1024
 """Past this many tokens, attention's own scratch space is too large to come on top of memory kept for reuse."""
 
@@ -46,6 +48,7 @@ class Engine:
         self.model = model
         self.chat = Chat(model)
         self.capacity = STATE_BYTES // model.bytes_per_token
+        self.batch_capacity = int(BATCH_SHARE * self.capacity)
         self._generator = ctranslate2.Generator(str(model.folder), intra_threads=_threads())
         self._remembered: set[tuple[int, ...]] = set()
 
@@ -58,7 +61,7 @@ class Engine:
     ) -> None:
         """Continues the prompts together, calling `on_token(row, token)` until it returns True for each row."""
         self.forget()
-        _make_room(max(map(len, prompts)))
+        _return_freed_memory()
         shared = _shared_length(prompts) if len(prompts) > 1 else 0
         self._run(
             prompts[0][:shared],
@@ -102,7 +105,8 @@ class Engine:
         if tuple(text) not in self._remembered:
             if sum(map(len, self._remembered)) + 2 * len(text) > self.capacity:
                 self.forget()
-            _make_room(len(text))
+            if len(text) > LONG_PROMPT:
+                _return_freed_memory()
             if keep:
                 self._remembered.add(tuple(text))
         shared, own = (text, question) if keep else ([], text + question)
@@ -144,8 +148,8 @@ def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
-def _make_room(prompt: int) -> None:
-    if prompt > LONG_PROMPT and (libc := _glibc()):
+def _return_freed_memory() -> None:
+    if libc := _glibc():
         libc.malloc_trim(0)
 
 
