@@ -1,0 +1,192 @@
+"""Keeping gold labels: `labels.jsonl`, the split of the items, and the record of which labels were used on a judge."""
+
+import contextlib
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import filelock
+from pydantic import Field, TypeAdapter, ValidationError
+
+from harness.errors import InputError
+from harness.records import Data, Gold, Missing, Rater, Record, Value, Verdict, digest, now
+from harness.store.folder import RunFolder, write_atomically
+from harness.store.log import Log, Summary
+
+Queue = Literal["random", "disagreement", "given"]
+Split = Literal["dev", "held_out"]
+SKIPPED = Missing(reason="skipped")
+
+_SPLIT = "label_split.json"
+_USES = "label_uses.jsonl"
+_LOCK = ".labels.lock"
+_SECONDS_TO_WAIT = 30
+_SPLITS: TypeAdapter[dict[str, Split]] = TypeAdapter(dict[str, Split])
+
+
+class Label(Record):
+    """What a rater says of one transcript, before it is stored as a Verdict."""
+
+    transcript: str
+    turn: int | None = None
+    judge: str
+    version: str
+    rater: Rater
+    queue: Queue
+    values: dict[str, Value] = {}
+    """Empty where the rater skipped."""
+    settles: tuple[str, ...] = ()
+    """For an adjudication, the ids of the labels that disagreed."""
+    evidence: Data = {}
+    probability: float | None = None
+
+
+class Use(Record):
+    """That some labels were used to revise or tune a judge, after which they cannot speak for its errors."""
+
+    judge: str
+    purpose: str
+    labels: tuple[tuple[str, Queue], ...]
+    """Each a transcript's id, and the queue in which it was labelled."""
+    created: datetime = Field(default_factory=now)
+
+
+def add_labels(folder: RunFolder, labels: Sequence[Label]) -> None:
+    """Store `labels`, and return only when they are on disk. A rater's new label in a queue supersedes the old one."""
+    with _locked(folder):
+        splits = _extend_split(folder)
+        log = folder.labels(writable=True)
+        for label in labels:
+            log.append(_as_verdict(label, splits[label.transcript], log))
+        _sync(log.path)
+
+
+def _as_verdict(label: Label, split: Split, log: Log[Verdict]) -> Verdict:
+    """A rater may meet a transcript in each queue and again to adjudicate. Each of those is a repeat of its own."""
+    verdict = Verdict(
+        targets=(label.transcript,),
+        turn=label.turn,
+        judge=label.judge,
+        version=label.version,
+        rater=label.rater,
+        combined_from=label.settles,
+        values=label.values,
+        missing=None if label.values else SKIPPED,
+        evidence=label.evidence,
+        gold=Gold(queue=label.queue, split=split, probability=label.probability),
+    )
+    while verdict.id in log and _occasion(log[verdict.id]) != _occasion(verdict):
+        verdict = verdict.model_copy(update={"repeat": verdict.repeat + 1})
+    return verdict
+
+
+def _occasion(label: Verdict) -> tuple[Queue, bool]:
+    return queue_of(label), bool(label.combined_from)
+
+
+def queue_of(label: Verdict) -> Queue:
+    return label.gold.queue if label.gold else "given"
+
+
+def mark_used(folder: RunFolder, judge: str, purpose: str, split: Split = "dev") -> int:
+    """Record for good that the judge's labels so far in `split` were used on it, and say how many that newly marks.
+
+    It takes the whole split: were only some labels marked, such as those that the judge got wrong, the rest would no
+    longer be a random sample.
+    """
+    with _locked(folder):
+        given = {
+            (label.targets[0], queue_of(label))
+            for label in folder.labels()
+            if label.judge == judge and label.gold and label.gold.split == split
+        }
+        if new := given - used_labels(folder, judge):
+            log = _uses(folder, writable=True)
+            log.append(Use(judge=judge, purpose=purpose, labels=tuple(sorted(new))))
+            _sync(log.path)
+        return len(new)
+
+
+def used_labels(folder: RunFolder, judge: str) -> set[tuple[str, Queue]]:
+    """The transcripts and queues of the labels that were used on `judge`, at any of its versions."""
+    return {label for use in _uses(folder) if use.judge == judge for label in use.labels}
+
+
+def _uses(folder: RunFolder, *, writable: bool = False) -> Log[Use]:
+    return Log(folder.path / _USES, Use, lambda use: {"key": digest([use.judge, use.labels])}, writable=writable)
+
+
+def split_of(folder: RunFolder) -> dict[str, Split]:
+    """Each transcript's side, by id. An item that is not yet in the stored split gets the side that it will have."""
+    transcripts = folder.transcripts.summaries()
+    return _by_transcript(transcripts, _dealt(transcripts, _stored_split(folder)))
+
+
+def _extend_split(folder: RunFolder) -> dict[str, Split]:
+    transcripts, stored = folder.transcripts.summaries(), _stored_split(folder)
+    if (sides := _dealt(transcripts, stored)) != stored:
+        write_atomically(folder.path / _SPLIT, json.dumps(sides, indent=2))
+    return _by_transcript(transcripts, sides)
+
+
+def _dealt(transcripts: Iterable[Summary], stored: dict[str, Split]) -> dict[str, Split]:
+    """Deal each probe's new items, in an order that their content cannot sway, to whichever side has fewer."""
+    by_probe: dict[str, set[str]] = defaultdict(set)
+    for transcript in transcripts:
+        by_probe[transcript["probe"] or ""].add(_item(transcript))
+    sides = dict(stored)
+    for _, items in sorted(by_probe.items()):
+        sizes = Counter(sides[item] for item in items if item in sides)
+        for item in sorted(items - set(sides), key=lambda item: digest(["split", item])):
+            sides[item] = "held_out" if sizes["held_out"] < sizes["dev"] else "dev"
+            sizes[sides[item]] += 1
+    return sides
+
+
+def _by_transcript(transcripts: Iterable[Summary], sides: dict[str, Split]) -> dict[str, Split]:
+    return {transcript["id"]: sides[_item(transcript)] for transcript in transcripts}
+
+
+def _item(transcript: Summary) -> str:
+    """Probes that share an item's id share its side. A transcript of no item is an item of its own."""
+    return transcript["item"] or transcript["id"]
+
+
+def _stored_split(folder: RunFolder) -> dict[str, Split]:
+    path = folder.path / _SPLIT
+    try:
+        return _SPLITS.validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except ValidationError as error:
+        raise InputError(f"Cannot read {path}: {error.errors()[0]['msg']}. Restore it from a copy.") from None
+
+
+@contextlib.contextmanager
+def _locked(folder: RunFolder) -> Iterator[None]:
+    """Held for one write only, so that several raters and a running experiment can share the folder."""
+    if folder.manifest.text_withheld:
+        raise InputError(f"{folder.path} is a public export, which has no text. Label the run that it was made from.")
+    try:
+        with filelock.FileLock(folder.path / _LOCK, timeout=_SECONDS_TO_WAIT):
+            yield
+    except filelock.Timeout:
+        raise InputError(f"Another process keeps the labels of {folder.path} locked. Try again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write labels to {folder.path}: {error.strerror}. Mend that and try again.") from None
+
+
+def _sync(path: Path) -> None:
+    """Flush the file, and where the system allows the folder's entry for it."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
+    with contextlib.suppress(OSError):
+        directory = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
