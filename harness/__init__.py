@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.analysis.dissimilarity import dissimilarity as dissimilarity
+    from harness.analysis.leaderboard import leaderboard as leaderboard
     from harness.analysis.resampling import jackknife as jackknife
+    from harness.analysis.stratified import risk_difference as risk_difference
+    from harness.api.columns import read_columns as read_columns
     from harness.api.comparisons import rankings as rankings
     from harness.api.comparisons import ratings as ratings
     from harness.api.exchange import export as export
@@ -45,6 +48,7 @@ if TYPE_CHECKING:
     from harness.models.spec import Sampling as Sampling
     from harness.records import Contrast as Contrast
     from harness.records import Measure as Measure
+    from harness.records import Missing as Missing
     from harness.records import Transcript as Transcript
     from harness.records import Verdict as Verdict
     from harness.report import charts as charts
@@ -53,7 +57,10 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "analysis.dissimilarity": ["dissimilarity"],
+    "analysis.leaderboard": ["leaderboard"],
     "analysis.resampling": ["jackknife"],
+    "analysis.stratified": ["risk_difference"],
+    "api.columns": ["read_columns"],
     "api.comparisons": ["rankings", "ratings"],
     "api.exchange": ["export", "import_transcripts"],
     "api.freeze": ["freeze"],
@@ -79,7 +86,7 @@ _HOMES = {
     "models.embedder": ["Embedder"],
     "models.lm": ["NoReply"],
     "models.spec": ["Model", "Sampling"],
-    "records": ["Contrast", "Measure", "Transcript", "Verdict"],
+    "records": ["Contrast", "Measure", "Missing", "Transcript", "Verdict"],
     "report": ["charts"],
     "report.section": ["Section"],
     "store.tables": ["read_table"],
