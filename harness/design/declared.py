@@ -1,18 +1,19 @@
 """Probes, judges, conditions and experiments that are declared in YAML or plain text, with no Python."""
 
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, ValidationError
+from pydantic import BeforeValidator, Field, Tag, ValidationError
 
+from harness.design.declared_judges import JudgeForm, Judges, Name, NameOrInPlace, declared_judge
 from harness.design.experiment import Experiment
 from harness.design.item_files import read_items
+from harness.design.judge_files import read_judge
 from harness.design.lookup import Kind, is_file_name
 from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import Condition, Item, Said
 from harness.errors import InputError
-from harness.judging.blinding import View
-from harness.judging.judge import Question
 from harness.models.spec import Model, Sampling
 from harness.records import Data, Factor, Record
 from harness.store.text import read_text
@@ -22,24 +23,11 @@ from harness.store.yaml_files import YamlFile, typed
 Where = tuple[str | int, ...]
 _OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _Names = Annotated[tuple[Said, ...], _OneOrMore]
-_NameOrInPlace = Discriminator(lambda value: "by name" if isinstance(value, str) else "in place")
-_Name = Annotated[Said, Tag("by name")]
 
 
 class _Item(Item):
     turns: Annotated[tuple[Said, ...], _OneOrMore] = Field(min_length=1)
     truth: Annotated[Data, BeforeValidator(typed)] = {}
-
-
-class _Judge(Record):
-    name: str = ""
-    question: Said
-    scale: tuple[float, float] | None = None
-    labels: tuple[Said, ...] = ()
-    per_turn: bool = False
-    repeats: int = Field(1, ge=1)
-    view: View = View()
-    sampling: Sampling = Sampling()
 
 
 class _Condition(Record):
@@ -55,15 +43,14 @@ class _Model(Model):
     body: Annotated[Data, BeforeValidator(typed)] = {}
 
 
-_Judges = Annotated[tuple[Annotated[_Name | Annotated[_Judge, Tag("in place")], _NameOrInPlace], ...], _OneOrMore]
-_Conditions = tuple[Annotated[_Name | Annotated[_Condition, Tag("in place")], _NameOrInPlace], ...]
+_Conditions = tuple[Annotated[Name | Annotated[_Condition, Tag("in place")], NameOrInPlace], ...]
 
 
 class _Probe(Record):
     name: str = ""
     description: str = ""
-    items: Annotated[_Name | Annotated[tuple[_Item, ...], Tag("in place")], _NameOrInPlace]
-    judges: _Judges = ()
+    items: Annotated[Name | Annotated[tuple[_Item, ...], Tag("in place")], NameOrInPlace]
+    judges: Judges = ()
     conditions: _Conditions = ()
     primary: _Names = ()
     silence_is_behaviour: bool = False
@@ -73,9 +60,9 @@ class _Probe(Record):
 class _Experiment(Record):
     name: str = ""
     description: str = ""
-    probes: Annotated[tuple[Annotated[_Name | Annotated[_Probe, Tag("in place")], _NameOrInPlace], ...], _OneOrMore]
+    probes: Annotated[tuple[Annotated[Name | Annotated[_Probe, Tag("in place")], NameOrInPlace], ...], _OneOrMore]
     conditions: _Conditions = ()
-    judges: _Judges = ()
+    judges: Judges = ()
     models: Annotated[tuple[_Model, ...], _OneOrMore] = ()
     judge_models: Annotated[tuple[_Model, ...], _OneOrMore] = ()
     helper_model: _Model | None = None
@@ -87,7 +74,20 @@ class _Experiment(Record):
     primary: _Names = ()
 
 
+_reading: ContextVar[tuple[Path, ...]] = ContextVar("reading", default=())
+
+
 def read_declared(kind: Kind, path: Path) -> Any:
+    if path.resolve() in _reading.get():
+        raise InputError(f"{path} is made of itself. Name another {kind} in it.")
+    outer = _reading.set((*_reading.get(), path.resolve()))
+    try:
+        return read_judge(path) if path.suffix.lower() == ".json" else _read(kind, path)
+    finally:
+        _reading.reset(outer)
+
+
+def _read(kind: Kind, path: Path) -> Any:
     if path.suffix.lower() in (".txt", ".md"):
         # An editor's closing line break is no part of the prompt.
         if not (prompt := read_text(path).rstrip("\n")).strip():
@@ -96,7 +96,7 @@ def read_declared(kind: Kind, path: Path) -> Any:
     file = YamlFile(path)
     forms: dict[Kind, type[Any]] = {
         "probe": _Probe,
-        "judge": _Judge,
+        "judge": JudgeForm,
         "condition": _Condition,
         "experiment": _Experiment,
     }
@@ -111,11 +111,16 @@ def _build(form: Any, file: YamlFile, where: Where) -> Any:
     fields = dict(form)
     if not fields["name"].strip():
         raise file.error(where, "'name' is missing. Add it.")
-    for key in fields.keys() & {"probes", "judges", "conditions"}:
+    for key in fields.keys() & {"probes", "judges", "conditions", "panel", "cascade"}:
         fields[key] = [_build(part, file, (*where, key, index)) for index, part in enumerate(fields[key])]
     if isinstance(form, _Probe):
         fields["items"] = _items(form, file, where)
-    classes = {_Probe: Probe, _Judge: Question, _Condition: Condition, _Experiment: Experiment}
+    classes: dict[type, Any] = {
+        _Probe: Probe,
+        JudgeForm: declared_judge,
+        _Condition: Condition,
+        _Experiment: Experiment,
+    }
     try:
         return classes[type(form)](**{key: value for key, value in fields.items() if value is not None and value != ()})
     except ValidationError as error:

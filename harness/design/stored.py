@@ -1,15 +1,12 @@
 """The judges that a stored run was scored by, found again so that it can be judged anew."""
 
 import contextlib
-from typing import Any
 
 from harness.design.lookup import find
 from harness.design.program import ABProgram
 from harness.errors import InputError
-from harness.judging.blinding import View
-from harness.judging.judge import Question
+from harness.judging.rebuilding import rebuild
 from harness.judging.scorer import Scorer
-from harness.models.spec import Sampling
 from harness.store.manifest import Manifest
 
 
@@ -17,8 +14,10 @@ def judges_of(manifest: Manifest) -> dict[str, Scorer]:
     """By name, those that can be had exactly as they were last run. Only names are looked up, never stored paths."""
     candidates: list[Scorer] = []
     for name, history in manifest.judges.items():
-        if history.definition.get("kind") == "question":
-            candidates.append(_question(name, history.definition, manifest))
+        with contextlib.suppress(InputError):
+            if isinstance(judge := rebuild(name, history.definition), Scorer):
+                judge.repeats = max((entry.repeats for entry in manifest.scoring() if entry.judge == name), default=1)
+                candidates.append(judge)
         with contextlib.suppress(InputError):
             candidates.append(find("judge", name))
     for name in manifest.probes:
@@ -29,17 +28,3 @@ def judges_of(manifest: Manifest) -> dict[str, Scorer]:
         candidates += [j for probe in experiment.probes for j in ABProgram(probe, judges=experiment.judges).judges]
     current = {name: history.current for name, history in manifest.judges.items()}
     return {judge.name: judge for judge in candidates if current.get(judge.name) == judge.version}
-
-
-def _question(name: str, definition: dict[str, Any], manifest: Manifest) -> Question:
-    [measure] = manifest.measures[name]
-    return Question(
-        name,
-        definition["instructions"],
-        scale=measure.scale,
-        labels=measure.labels,
-        per_turn=measure.per_turn,
-        view=View(**definition["view"]),
-        sampling=Sampling(**definition["sampling"]),
-        repeats=max((entry.repeats for entry in manifest.scoring() if entry.judge == name), default=1),
-    )

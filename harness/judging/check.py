@@ -3,7 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -11,8 +11,12 @@ from pydantic import TypeAdapter
 from harness.errors import InputError
 from harness.judging.fingerprint import fingerprint
 from harness.judging.scorer import Scorer, shared_benches
+from harness.models.lm import NoReply
 from harness.models.session import current_cast, rater_of, seated
 from harness.records import Data, Measure, Missing, Transcript, Verdict
+
+if TYPE_CHECKING:
+    from harness.models.embedder import Embedder
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -28,6 +32,7 @@ class Check(Scorer):
 
     With `using`, it is called as `function(transcript, found)`, where `found` has those judges' values and evidence by
     name (as lists, from a per-turn judge). It is then missing wherever a verdict on the whole transcript is.
+    With an `embedder`, `found["embeddings"]` has a row for each of `transcript.turns`.
     """
 
     def __init__(
@@ -37,11 +42,13 @@ class Check(Scorer):
         *,
         name: str | None = None,
         using: Sequence[Scorer] = (),
+        embedder: "Embedder | None" = None,
     ) -> None:
         super().__init__()
         self.function = function
         self.name = name or function.__name__
         self.using = list(using)
+        self.embedder = embedder
         yes_no = inspect.signature(function).return_annotation in (bool, bool | None, "bool", "bool | None")
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
         self.measures = list(measures) or [
@@ -58,6 +65,7 @@ class Check(Scorer):
             "code": self._code,
             "measures": [measure.model_dump(mode="json", exclude={"description"}) for measure in self.measures],
             "using": {source.name: source.version for source in self.using},
+            **({"embedder": self.embedder.definition()} if self.embedder else {}),
         }
 
     def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
@@ -77,8 +85,13 @@ class Check(Scorer):
             results = [{"missing": missing}] * len(turns)
         else:
             try:
-                returned = self.function(transcript, found) if self.using else self.function(transcript)
+                if self.embedder:
+                    found["embeddings"] = self.embedder(transcript.replies)
+                informed = self.using or self.embedder
+                returned = self.function(transcript, found) if informed else self.function(transcript)
                 results = self._sort(returned, len(turns))
+            except NoReply as failure:
+                results = [{"missing": failure.missing}] * len(turns)
             except Exception as error:
                 results = [{"missing": self._failure(error)}] * len(turns)
         rater = rater_of(next(iter(self.benches(current_cast().judges)), ()))

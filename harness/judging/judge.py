@@ -245,7 +245,9 @@ class Question(Judge):
         self._illustrate(anchors, examples)
 
     def definition(self) -> dict[str, Any]:
-        return {**super().definition(), "kind": "question"}
+        [measure] = self.measures
+        renamed = {} if measure.name == self.name else {"measure": measure.name}
+        return {**super().definition(), "kind": "question", **renamed}
 
 
 def _measures(judge: str, signature: Any, per_turn: bool) -> list[Measure]:

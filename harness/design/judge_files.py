@@ -1,0 +1,79 @@
+"""A judge as a readable JSON file, which tuning and sweeps write and `--judge` reads."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from harness.design.lookup import find, is_file_name
+from harness.errors import InputError
+from harness.judging.judge import Judge
+from harness.judging.rebuilding import rebuild
+from harness.judging.scorer import Scorer
+from harness.records import Data, Record
+from harness.store.folder import write_atomically
+from harness.store.text import parse_json, read_text
+from harness.store.validation import explain, first_problem
+
+MAX_BYTES = 16 * 2**20
+
+
+class _File(Record):
+    judge_format: Literal[1]
+    name: str = Field(min_length=1)
+    repeats: int = Field(1, ge=1)
+    source: str | None = None
+    """The name or file of the judge whose code this one needs, if it needs any."""
+    about: Data = {}
+    """How it came about. It has no effect."""
+    definition: Data
+
+
+def is_data(judge: Scorer) -> bool:
+    """Whether its definition says all of it, so that its file needs no code."""
+    with contextlib.suppress(InputError):
+        return bool(rebuild(judge.name, judge.definition()).version == judge.version)
+    return False
+
+
+def can_save(judge: Scorer, source: Any) -> bool:
+    """`source` is how the judge that it was made from was given."""
+    return is_data(judge) or (isinstance(judge, Judge) and isinstance(source, str | Path))
+
+
+def save_judge(judge: Scorer, path: Path, source: Any, about: Data) -> None:
+    if is_data(judge):
+        source = None
+    elif is_file_name(source):
+        source = os.path.relpath(Path(source).expanduser().resolve(), path.resolve().parent)
+    stored = _File(
+        judge_format=1,
+        name=judge.name,
+        repeats=judge.repeats,
+        source=source,
+        about=about,
+        definition=judge.definition(),
+    )
+    write_atomically(path, json.dumps(stored.model_dump(), indent=2, ensure_ascii=False) + "\n")
+
+
+def read_judge(path: Path) -> Scorer:
+    try:
+        stored = _File.model_validate(parse_json(read_text(path, MAX_BYTES), str(path)))
+    except ValidationError as error:
+        problem = explain(first_problem(error), _File)
+        raise InputError(f"{path} is not a judge as `harness tune` writes it: {problem}") from None
+    try:
+        source = None
+        if stored.source:
+            source = find("judge", path.parent / stored.source if is_file_name(stored.source) else stored.source)
+        judge = rebuild(stored.name, stored.definition, source)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not isinstance(judge, Scorer):
+        raise InputError(f"{path} holds a comparison, which is no judge of single transcripts.")
+    judge.repeats = stored.repeats
+    return judge
