@@ -1,6 +1,7 @@
 """Probes, judges, conditions and experiments that are declared in YAML or plain text, with no Python."""
 
 from contextvars import ContextVar
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -90,7 +91,7 @@ def read_declared(kind: Kind, path: Path) -> Any:
 def _read(kind: Kind, path: Path) -> Any:
     if path.suffix.lower() in (".txt", ".md"):
         # An editor's closing line break is no part of the prompt.
-        if not (prompt := read_text(path).rstrip("\n")).strip():
+        if not (prompt := re.sub(r"\n\s*\Z", "", read_text(path))).strip():
             raise InputError(f"{path} is empty. Write a system prompt in it, or use the condition `none`.")
         return Condition(path.stem, prompt)
     file = YamlFile(path)

@@ -22,7 +22,8 @@ def read_items(path: Path) -> list[Item]:
     columns = {str(name).strip().lower(): name for name in table.columns}
     numbered = sorted((int(match[1]), name) for key, name in columns.items() if (match := _NUMBERED.fullmatch(key)))
     single = [columns[key] for key in ("turns", "turn", "prompt") if key in columns]
-    if "id" not in columns or len(single) + bool(numbered) != 1:
+    in_sequence = [number for number, _ in numbered] == list(range(1, len(numbered) + 1))
+    if "id" not in columns or len(single) + bool(numbered) != 1 or not in_sequence:
         raise InputError(
             f"{path} has the columns {', '.join(map(str, table.columns))}. Items need `id`, and either `turns` or "
             "`turn1`, `turn2`, ..."
@@ -36,7 +37,7 @@ def read_items(path: Path) -> list[Item]:
         cells = [row.pop(name) for name in spoken]
         while len(cells) > 1 and not str(cells[-1]).strip():
             cells.pop()
-        truth = {str(name).strip(): _fact(cell) for name, cell in row.items() if cell != ""}
+        truth = {str(name).strip().lower(): _fact(cell) for name, cell in row.items() if cell != ""}
         if isinstance(truth.get("truth"), dict):
             truth |= truth.pop("truth")
         turns = _listed(cells[0], where) if spoken == [columns.get("turns")] else cells
