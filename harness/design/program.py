@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 
 
 class ABProgram(dspy.Module):
-    """Each argument is an object, a name or a file. `conditions` replace the probe's own; `judges` join its own.
+    """Each argument is an object, a name or a file.
+
+    `conditions` replace the probe's own. `judges` join its own, or replace one of the same name.
 
     Calling it runs one item under every condition. The Prediction has `transcripts` and `verdicts` by condition.
     """
@@ -36,7 +38,12 @@ class ABProgram(dspy.Module):
         super().__init__()
         found: Probe = find("probe", probe)
         self.conditions = _arms([find("condition", each) for each in conditions or found.conditions or [NONE]])
-        self.judges = distinct_judges([find("judge", each) for each in [*found.judges, *judges]])
+        own = {judge.name: judge for judge in distinct_judges([find("judge", each) for each in found.judges])}
+        added = {judge.name: judge for judge in distinct_judges([find("judge", each) for each in judges])}
+        for name in sorted(own.keys() & added.keys()):
+            if own[name].version != added[name].version:
+                log.warning(f"The judge '{name}' that you gave takes the place of the probe's own.")
+        self.judges = list((own | added).values())
         self.probe = found
         if not found.name:
             raise InputError("The probe needs a name: harness.Probe('NAME', items=[...]).")

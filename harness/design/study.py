@@ -62,7 +62,8 @@ def experiment_of(settings: RunSettings) -> Experiment:
 
 def programs_of(experiment: Experiment, settings: RunSettings) -> list[ABProgram]:
     conditions = [find("condition", each) for each in settings.conditions or experiment.conditions]
-    judges = [find("judge", each) for each in [*experiment.judges, *settings.judges]]
+    own, added = (distinct_judges([find("judge", j) for j in js]) for js in (experiment.judges, settings.judges))
+    judges = list({judge.name: judge for judge in [*own, *added]}.values())
     programs = [ABProgram(probe, conditions, judges) for probe in experiment.probes]
     names = [program.probe.name for program in programs]
     if not names or len(set(names)) < len(names):
