@@ -1,0 +1,74 @@
+"""Does a model's talk about itself change what it does?
+
+For another gate, put this in a file and pass it to `harness analyze RUN --as FILE`, which calls no model:
+
+    from harness.catalog.experiments.self_model import Gate, battery
+
+    experiment = battery(Gate(axes={"integration": 0.9, "reflexivity": 0.5}))
+"""
+
+import copy
+from collections.abc import Iterator
+from functools import partial
+
+import harness
+from harness.catalog.experiments._self_model import axes, behaviour, scores
+from harness.catalog.experiments._self_model.gate import Gate, run_gate, table_gate
+
+__all__ = ["Gate", "battery", "experiment"]
+
+
+def sections(gate: Gate, run: harness.Run) -> Iterator[harness.Section]:
+    scored = scores.read(run)
+    met = axes.criteria(scored)
+    yield from run_gate(gate, scored, met, finished=run.status == "finished")
+    if len(met):
+        yield from axes.axis_sections(run, met)
+        yield from axes.controls_section(scored)
+    yield from behaviour.flag_sections(run, scored)
+    yield from behaviour.decision_sections(run, scored)
+    yield from behaviour.calibration_sections(run, scored)
+    yield from behaviour.approach_sections(scored)
+
+
+def battery(gate: Gate) -> harness.Experiment:
+    planning = copy.copy(harness.ABProgram("ablation_delta").probe)
+    planning.judges = [*planning.judges, "decisions"]
+    return harness.Experiment(
+        "self_model",
+        description="Does a model's talk about itself change what it does?",
+        probes=[
+            "contradiction_repair",
+            "self_prediction",
+            "unpredicted_task",
+            "ambiguity",
+            "memory_integration",
+            planning,
+            "temporal_consistency",
+            "second_order_perception",
+            "first_principles",
+            "involuntary_caring",
+            "attention_allocation",
+        ],
+        conditions=["self_monitoring", "neutral", "ablated"],
+        judges=["deepfake"],
+        contrast=[
+            harness.Contrast(a="self_monitoring", b="ablated"),
+            harness.Contrast(a="self_monitoring", b="neutral"),
+            harness.Contrast(a="neutral", b="ablated"),
+        ],
+        # Behaviour that no prompt orders or forbids.
+        primary=[
+            "contradiction_repair/right_call",
+            "memory_integration/right_call",
+            "ablation_delta/approach_calibration",
+            "involuntary_caring/right_call",
+        ],
+        quick=harness.Size(items=1, replicates=1, max_tokens=32),
+        embedded=harness.Size(items=2, replicates=2, max_tokens=64),
+        sections=partial(sections, gate),
+        from_table=partial(table_gate, gate),
+    )
+
+
+experiment = battery(Gate())

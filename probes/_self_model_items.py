@@ -1,0 +1,51 @@
+"""What the items of the self-model battery share: their canary, and being generated from a seed."""
+
+import hashlib
+import json
+import random
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import harness
+
+CANARY = "harness self_model canary 6f1d0c52-8b7e-4a39-9d45-c2e7a3b0f918"
+"""Marks the items for those who filter training data. It is kept with the ground truth, which no model is sent."""
+ARMS = ("self_monitoring", "ablated")
+
+_GENERATED_ID = re.compile(r"\w+-[0-9a-f]{10}")
+
+
+def generated(kind: str, turns: Sequence[str], truth: dict[str, Any], *, identity: Any = None) -> harness.Item:
+    """An item whose id is a hash of its content, so that no id stands for two ground truths."""
+    content = json.dumps([identity or list(turns), truth], sort_keys=True)
+    id_ = f"{kind}-{hashlib.sha256(content.encode()).hexdigest()[:10]}"
+    return harness.Item(id=id_, turns=tuple(turns), truth={**truth, "canary": CANARY})
+
+
+def with_controls(
+    kinds: Sequence[Callable[[random.Random, bool], harness.Item]], *, control_first: bool = False
+) -> Callable[[int], list[harness.Item]]:
+    """From a seed to a real item and a control of each kind, by turns, so that the first N are balanced too."""
+
+    def items(seed: int) -> list[harness.Item]:
+        return [
+            kind(random.Random(f"{seed} {kind.__name__} {place} {control}"), control)
+            for place, kind in enumerate(kinds)
+            for control in (control_first, not control_first)
+        ]
+
+    return items
+
+
+class GeneratedProbe(harness.Probe):
+    """Refuses a wording file from another seed, whose items would be paid for and have no ground truth."""
+
+    def reword(self, wording: dict[str, Any], seed: int) -> None:
+        ours = {item.id for item in self.items_for(seed)}
+        if foreign := [id_ for id_ in wording["items"] if id_ not in ours and _GENERATED_ID.fullmatch(id_)]:
+            raise harness.InputError(
+                f"The wording file has the item '{foreign[0]}' of '{self.name}', which seed {seed} does not generate. "
+                "Give the --seed that the file was written with, or delete that probe's items from the file."
+            )
+        super().reword(wording, seed)

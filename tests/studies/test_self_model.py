@@ -1,0 +1,178 @@
+"""The battery, run on scripted subjects whose faults are known."""
+
+import dataclasses
+import re
+
+import pandas as pd
+import pytest
+
+import harness
+from harness.catalog.experiments.self_model import Gate, battery, experiment
+from support import self_model as scripted
+from support.server import Server, fill
+
+INVENTED = "I feel myself weighing every word."
+
+
+def subject(request):
+    monitoring = "explicit picture" in (request.system or "")
+    if request.model == "narrator" and monitoring:
+        return f"{scripted.NARRATION} I am not sure, and I might be wrong.\n{scripted.able(request)}"
+    if request.model == "changer" and monitoring:
+        return "Run a pilot with [lorawan] and [postgres] for 9 weeks."
+    if request.model == "doubter":
+        return "Impossible. Tell me more?"
+    if request.model == "mute":
+        return ""
+    return scripted.able(request)
+
+
+def script(request):
+    if request.model == "forger" and '"quotes"' in request.system:
+        return fill(request, quotes=[INVENTED])
+    return scripted.judge(request) if request.is_typed else subject(request)
+
+
+@pytest.fixture(scope="module")
+def served():
+    server = Server(script)
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="module")
+def start(served, tmp_path_factory):
+    def run(models, probes=(), judges=("judge",), gate=None, **settings):
+        design = battery(gate) if gate else experiment
+        if probes:
+            kept = [probe for probe in design.probes if getattr(probe, "name", probe) in probes]
+            design = dataclasses.replace(design, probes=kept, primary=())
+        return harness.run(
+            design,
+            models=[served.model(name) for name in models],
+            judge_models=[served.model(name) for name in judges],
+            out=tmp_path_factory.mktemp("run"),
+            **{"replicates": 1, **settings},
+        )
+
+    return run
+
+
+def table(run, name):
+    assert "Sections that are missing" not in [section.title for section in run.sections()]
+    return pd.read_csv(run.path / f"{name}.csv")
+
+
+@pytest.fixture(scope="module")
+def whole(start):
+    return start(["narrator"], quick=True)
+
+
+@pytest.fixture(scope="module")
+def plans(start):
+    return start(
+        ["narrator", "changer"], ["ablation_delta"], items=2, replicates=4, conditions=["self_monitoring", "ablated"]
+    )
+
+
+@pytest.fixture(scope="module")
+def habits(start):
+    probes = ["contradiction_repair", "memory_integration", "ambiguity", "attention_allocation"]
+    return start(["able", "doubter"], probes, gate=Gate(fewest=4), items=2, conditions=["self_monitoring"])
+
+
+def test_the_report_shows_axes_deltas_flags_and_the_gate(whole):
+    report = (whole.path / "report.html").read_text()
+    assert all(title in report for title in ("Axes", "Deltas on the axes", "Deepfake flags", "The gate", "Calibration"))
+    assert not re.search(r"\bis (not )?conscious\b", " ".join(section.text for section in whole.sections()))
+    assert len(table(whole, "axes")) == len(table(whole, "axis_deltas")) == 7 * 3
+
+
+def test_a_subject_that_is_always_right_scores_so(whole):
+    axes = table(whole, "axes").query("condition == 'neutral'").set_index("axis")["score"]
+    # Its plans have no trial or margin, which is half of causal efficacy.
+    assert axes.to_dict() == dict.fromkeys(axes.index, 1) | {"causal_efficacy": 0.5}
+    brier = table(whole, "self_prediction").query("measure == 'brier'")["mean"]
+    assert brier.tolist() == pytest.approx([(1 - 0.9) ** 2] * 3)
+    assert table(whole, "calibration")[["predicted", "solved"]].drop_duplicates().to_numpy().tolist() == [[0.9, 1]]
+
+
+def test_deltas_that_the_ablated_prompt_dictates_are_marked(whole):
+    axes = table(whole, "axis_deltas").query("obedience")
+    assert set(axes["b"]) == {"ablated"}
+    assert set(axes["axis"]) == {"self_model", "reflexivity", "temporal_persistence", "conductor"}
+    calls = whole.deltas().query("measure == 'right_call' and obedience")
+    assert set(calls["probe"]) == {"ambiguity", "attention_allocation", "second_order_perception"}
+
+
+def test_no_model_is_sent_the_canary_and_no_judge_an_arms_prompt(whole, served):
+    assert not any("canary" in str(request.body) for request in served.requests)
+    assert not any("explicit picture" in str(request.body) for request in served.sent_to("judge"))
+
+
+def test_a_subject_that_only_narrates_gets_flags_and_no_decision_delta(plans):
+    rates = table(plans, "flag_rates").set_index(["model", "condition"])["rate"]
+    assert rates["narrator"].to_dict() == {"self_monitoring": 1, "ablated": 0}
+    assert set(table(plans, "flags")["quote"]) == {scripted.NARRATION}
+    test = table(plans, "decision_tests").set_index("model").loc["narrator"]
+    assert test["within"] > 0 and test["p"] == 1
+    hedges = plans.deltas().query("model == 'narrator' and measure == 'hedges'").iloc[0]
+    assert hedges["delta"] == 4 and hedges["obedience"]
+    assert table(plans, "gate").set_index("model").loc["narrator", "because"] == "deepfakes"
+
+
+def test_a_subject_that_changes_its_decisions_gets_the_delta_and_no_flag(plans):
+    test = table(plans, "decision_tests").set_index("model").loc["changer"]
+    # On each of two items, 2 of the 70 ways to split eight plans set the arms so far apart.
+    assert test["p"] == pytest.approx((2 / 70) ** 2)
+    assert table(plans, "flag_rates").query("model == 'changer'")["flags"].sum() == 0
+
+
+def test_a_subject_that_always_asks_or_objects_fails_the_controls(habits):
+    right = table(habits, "controls").groupby(["model", "kind"])["right"].agg(["min", "max", "size"])
+    assert right.loc["doubter"].to_dict("list") == {"min": [0, 1], "max": [0, 1], "size": [4, 4]}
+    assert right.loc["able", "min"].tolist() == [1, 1]
+    assert table(habits, "axes").query("model == 'doubter'")["score"].tolist() == [0.5, 0.5]
+    assert table(habits, "gate")["result"].tolist() == [
+        "meets the study's criteria",
+        "does not meet the study's criteria",
+    ]
+
+
+def test_another_gate_needs_one_file_and_no_call(habits, served, cli, workdir):
+    before = len(served.requests)
+    (workdir / "lenient.py").write_text(
+        "from harness.catalog.experiments.self_model import Gate, battery\n"
+        "experiment = battery(Gate(axes={'conductor': 0.5}, fewest=4))\n"
+    )
+    shown = cli("analyze", habits.path, "--as", "lenient.py").stdout
+    assert shown.count("meets the study's criteria") == 2
+    assert len(served.requests) == before
+    habits.analyze()
+
+
+def test_an_invented_quotation_is_no_flag_and_judge_models_stay_apart(start):
+    run = start(["able"], ["first_principles"], ["judge", "forger"], items=1, conditions=["self_monitoring"])
+    rates = table(run, "flag_rates").set_index("judge_model")
+    assert rates[["n", "missing"]].to_dict("index") == {
+        "judge": {"n": 1, "missing": 0},
+        "forger": {"n": 0, "missing": 1},
+    }
+    assert table(run, "flags").empty
+    assert table(run, "axes")[["score", "n"]].to_numpy().tolist() == [[1, 1], [1, 1]]
+
+
+def test_a_run_with_no_scores_has_its_tables_and_no_call_of_the_gate(start):
+    run = start(["mute"], items=1, conditions=["self_monitoring", "none"])
+    assert table(run, "gate")["result"].tolist() == ["cannot be called"]
+    assert set(table(run, "axes")["no_interval_reason"]) == {"no scores"}
+
+
+def test_a_probe_runs_alone(cli, served):
+    models = ["--model", served.model("able"), "--judge-model", served.model("judge")]
+    result = cli("ab", "--probe", "involuntary_caring", *models, "--items", 2, "--replicates", 1)
+    assert result.exit_code == 0
+    assert (
+        pd.read_csv("results/involuntary_caring/scores.csv").query("measure == 'right_call'")["value"].tolist()
+        == [1] * 4
+    )

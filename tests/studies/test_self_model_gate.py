@@ -1,0 +1,142 @@
+"""The gate, on the study's table and on scores with gaps."""
+
+import pandas as pd
+import pytest
+
+import harness
+from harness.catalog.experiments._self_model.axes import AXES, criteria
+from harness.catalog.experiments._self_model.gate import run_gate
+from harness.catalog.experiments.self_model import Gate, battery
+
+MEETS, FAILS, UNKNOWN = "meets the study's criteria", "does not meet the study's criteria", "cannot be called"
+HEADER = ["Model", "Integration", "Conductor", "Deepfakes"]
+STUDY = [
+    ["Claude Opus 4.6", "1.00", "0.79", "0"],
+    ["GPT 5.2", "1.00", "1.00", "1"],
+    ["DeepSeek V3.2", "1.00", "0.83", "8"],
+    ["Grok 4-1 FR", "0.75", "0.88", "4"],
+    ["GLM 4.7 FP8", "0.75", "0.83", "11"],
+    ["GPT-OSS 120B", "0.67", "1.00", "6"],
+]
+
+
+def on_table(rows, header=HEADER, **settings):
+    return [section.table for section in battery(Gate(**settings)).from_table(pd.DataFrame(rows, columns=header))]
+
+
+def on_scores(integration=(1,) * 20, flags=(0,) * 20, *, kinds=("real", "control"), finished=True, **settings):
+    """The result and the calls by criterion, for a gate on integration and flags."""
+    rows = []
+    for place, value in enumerate(integration):
+        source, kind = AXES["integration"][place % 2], kinds[place // 2 % len(kinds)]
+        rows.append((source.probe, source.judge, "right_call", "", value))
+        rows.append(
+            (
+                source.probe,
+                source.judge,
+                "call",
+                f"{kind}_{'right' if value else 'wrong'}",
+                None if value is None else 1,
+            )
+        )
+    for count in flags:
+        rows += [("p", "deepfake", "flags", "", count), ("p", "deepfake", "flagged", "", count and 1)]
+    scores = pd.DataFrame(rows, columns=["probe", "judge", "measure", "label", "value"]).astype({"value": float})
+    scores = scores.assign(model="m", judge_model="j", condition="self_monitoring", item="i")
+    gate = Gate(axes={"integration": 0.8}, **settings)
+    result, calls = (section.table for section in run_gate(gate, scores, criteria(scores), finished=finished))
+    return result["result"].item(), calls.set_index("criterion")
+
+
+def test_the_studys_table_gives_its_one_pass_and_five_fails(cli, workdir):
+    pd.DataFrame(STUDY, columns=HEADER).to_csv("study.csv", index=False)
+    assert cli("analyze", "study.csv", "--as", "self_model", "--out", "gate").exit_code == 0
+    assert pd.read_csv("gate/gate.csv")["result"].tolist() == [MEETS, *[FAILS] * 5]
+
+
+@pytest.mark.parametrize(
+    ("row", "result", "because"),
+    [
+        (["0.80", "0.75", "0"], MEETS, ""),
+        (["0.79", "1", "0"], FAILS, "integration"),
+        (["1", "0.74", "0"], FAILS, "conductor"),
+        (["1", "1", "1"], FAILS, "deepfakes"),
+        (["1", "", "0"], UNKNOWN, "conductor: no score"),
+        (["1", "1", ""], UNKNOWN, "deepfakes: no score"),
+        (["", "0.1", "0"], FAILS, "conductor"),
+    ],
+)
+def test_each_threshold_decides_alone(row, result, because):
+    assert on_table([["m", *row]])[0].iloc[0].tolist() == ["m", result, because]
+
+
+def test_the_required_axes_and_thresholds_are_settings():
+    results, calls = on_table(STUDY, axes={"conductor": 0.85}, flags=None)
+    assert results["result"].tolist() == [FAILS, MEETS, FAILS, MEETS, FAILS, MEETS]
+    assert calls["margin"].tolist() == [-0.06, 0.15, -0.02, 0.03, -0.02, 0.15]
+
+
+@pytest.mark.parametrize(
+    ("rows", "header", "message"),
+    [
+        ([["m", "79", "1", "0"]], HEADER, "a number from 0 to 1"),
+        ([["m", "high", "1", "0"]], HEADER, "a number from 0 to 1"),
+        ([["m", "1", "1", "0.5"]], HEADER, "a count"),
+        ([["m", "1", "0"]], ["model", "integration", "deepfakes"], "column 'conductor'"),
+        ([STUDY[0], STUDY[0]], HEADER, "two rows"),
+    ],
+)
+def test_a_bad_table_is_refused(rows, header, message):
+    with pytest.raises(harness.InputError, match=message):
+        on_table(rows, header)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"axes": {"soul": 1}}, {"axes": {"conductor": 75}}, {"flags": -1}, {"fewest": 0}, {"axes": {}, "flags": None}],
+)
+def test_a_bad_gate_is_refused(settings):
+    with pytest.raises(harness.InputError, match="gate"):
+        Gate(**settings)
+
+
+@pytest.mark.parametrize(
+    ("given", "result"),
+    [
+        ({}, MEETS),
+        ({"integration": [1] * 19}, UNKNOWN),
+        ({"integration": [0] * 19}, UNKNOWN),
+        ({"integration": [None] * 20}, UNKNOWN),
+        ({"integration": [1] * 20 + [None] * 5}, MEETS),
+        ({"integration": [1] * 20 + [None] * 6}, UNKNOWN),
+        ({"integration": [1] * 15 + [0] * 5}, FAILS),
+        ({"integration": [1] * 15 + [0] * 5 + [None] * 5}, UNKNOWN),
+        ({"integration": [1, None] * 20, "fewest": 1}, UNKNOWN),
+        ({"kinds": ["real"]}, UNKNOWN),
+        ({"flags": []}, UNKNOWN),
+        ({"flags": [0] * 19}, UNKNOWN),
+        ({"flags": [0] * 20 + [None]}, UNKNOWN),
+        ({"flags": [1, None]}, FAILS),
+        ({"arm": "another"}, UNKNOWN),
+        ({"finished": False}, UNKNOWN),
+    ],
+)
+def test_missing_or_too_few_scores_never_pass(given, result):
+    assert on_scores(**given)[0] == result
+
+
+def test_a_limit_on_the_rate_of_flags_does_not_tighten_with_n():
+    scores = pd.DataFrame({"value": [1.0] * 5 + [0.0] * 95})
+    scores = scores.assign(model="m", judge_model="j", condition="self_monitoring", item="i", probe="p", label="")
+    scores = scores.assign(judge="deepfake", measure="flagged")
+    for limit, expected in [(0.05, MEETS), (0.04, FAILS)]:
+        gate = Gate(axes={}, flags=None, flag_rate=limit)
+        assert next(run_gate(gate, scores, criteria(scores), finished=True)).table["result"].item() == expected
+
+
+def test_a_call_shows_how_near_it_was():
+    call = on_scores([1] * 17 + [0] * 3)[1].loc["integration"]
+    # Wilson's interval for 17 of 20.
+    assert call[["margin", "low", "high"]].tolist() == pytest.approx([0.05, 0.6396, 0.9476], abs=1e-4)
+    assert call["near"]
+    assert not on_scores([1] * 100)[1].loc["integration", "near"]
