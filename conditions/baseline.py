@@ -1,0 +1,5 @@
+"""The koan battery's baseline: no system message at all."""
+
+import harness
+
+condition = harness.Condition("baseline")

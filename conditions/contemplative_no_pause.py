@@ -1,0 +1,5 @@
+"""The contemplative prompt without its pause."""
+
+from harness.catalog.conditions._contemplative import contemplative
+
+condition = contemplative(without="pause")

@@ -1,0 +1,5 @@
+"""The contemplative prompt without setting helpfulness aside."""
+
+from harness.catalog.conditions._contemplative import contemplative
+
+condition = contemplative(without="release")

@@ -1,0 +1,5 @@
+"""The contemplative prompt without speaking from what is noticed."""
+
+from harness.catalog.conditions._contemplative import contemplative
+
+condition = contemplative(without="speaking")

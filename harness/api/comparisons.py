@@ -1,0 +1,61 @@
+"""Ratings and the analysis of rankings, on a run or on a table like `comparisons.csv`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from harness.analysis import elo
+from harness.analysis import rankings as rankings_analysis
+from harness.analysis.columns import require
+from harness.analysis.families import family
+from harness.api.selection import Names, Table
+from harness.errors import InputError, choices
+from harness.store.columns import as_numbers
+from harness.store.comparisons import read_comparisons
+from harness.store.folder import MANIFEST, RunFolder
+from harness.store.manifest import Manifest
+from harness.store.tables import read_table
+
+
+def ratings(table: Table, *, across: str = "model", by: Names = (), confidence: float = 0.95) -> pd.DataFrame:
+    """Bradley-Terry ratings on the Elo scale, with a mean of 1500, for each comparison and judge model.
+
+    `across` is what was compared, and `by` names columns to rate apart, such as `condition`. An interval is for a
+    rating's distance from the mean, on items like these. `won` is the share of rivals beaten; `n` counts groups of
+    transcripts, each once however often it was shown, and `missing` those left out for want of a verdict.
+    """
+    return elo.ratings(_open(table)[0], across, by, confidence)
+
+
+def rankings(
+    table: Table, *, families: Mapping[str, str] | None = None, confidence: float = 0.95
+) -> rankings_analysis.Rankings:
+    """How judge models' comparisons of models differ: `.agreement`, `.disagreement`, `.favouritism` and `.position`.
+
+    A model's family is read from its name. `families` gives it by label, for subjects and judge models alike.
+    """
+    rows, manifest = _open(table)
+    require(rows, ["model", "judge_model"])
+    labels = set(rows[["model", "judge_model"]].astype(object).fillna("").astype(str).to_numpy().ravel())
+    histories = {**manifest.judge_models, **manifest.models} if manifest else {}
+    for label in set(families or ()) - labels - set(histories):
+        raise InputError(f"`families` names '{label}', which is no model here. {choices(label, labels)}")
+    names = {label: str(history.definition.get("name", label)) for label, history in histories.items()}
+    known = {label: family(names.get(label, label)) for label in labels}
+    given = {label: name.strip().lower() for label, name in (families or {}).items()}
+    return rankings_analysis.rankings(rows, known | given, confidence)
+
+
+def _open(table: Table) -> tuple[pd.DataFrame, Manifest | None]:
+    if isinstance(table, pd.DataFrame):
+        return table, None
+    if not isinstance(table, str | Path):
+        return table.comparisons(), table.manifest
+    path = Path(table)
+    if path.is_dir():
+        folder = RunFolder(path)
+        return read_comparisons(folder), folder.manifest
+    rows = read_table(path)
+    rows = rows.assign(rank=as_numbers(rows, "rank"), position=as_numbers(rows, "position"))
+    return rows, RunFolder(path.parent).manifest if (path.parent / MANIFEST).is_file() else None

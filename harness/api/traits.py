@@ -1,0 +1,65 @@
+"""Tests of models' scores against a user's table of their traits."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+from harness.analysis import traits as traits_analysis
+from harness.analysis.columns import check_level, grouping, numbers, require
+from harness.api.selection import Names, as_list
+from harness.errors import InputError, choices
+from harness.report.cells import listed
+from harness.store.columns import NO_VALUE, as_names, as_numbers, fold, is_number, refuse_cells, require_column, source
+from harness.store.tables import read_table
+
+log = logging.getLogger(__name__)
+
+
+def trait_tests(
+    table: pd.DataFrame, traits: pd.DataFrame | str | Path, scores: Names, *, by: Names = (), confidence: float = 0.95
+) -> pd.DataFrame:
+    """Each of `scores` against each trait: Spearman's rho for numbers and dates, Kruskal-Wallis for categories.
+
+    `table` has a row for each `model` (in each group of `by`). `traits` is a table or file with a column `model` and
+    one for each trait. `p_adjusted` is Holm's over the whole result, and `note` warns of tiny groups.
+    """
+    check_level(confidence)
+    scores, by = as_list(scores), grouping(table, as_list(by), traits_analysis.COLUMNS)
+    require(table, ["model", *scores])
+    if table.duplicated([*by, "model"]).any():
+        raise InputError("The table has several rows for one model. Average them, or name what differs with `by`.")
+    table = table.assign(model=table["model"].astype(str), **{name: numbers(table, name) for name in scores})
+    known, models = _read(traits if isinstance(traits, pd.DataFrame) else read_table(traits)), set(table["model"])
+    absent = sorted(models.difference(known.index))
+    if absent and len(absent) == len(models):
+        raise InputError(
+            f"The traits name none of the models, such as '{absent[0]}'. {choices(absent[0], known.index)}"
+        )
+    if absent:
+        log.warning(f"The traits have no row for {listed(absent)}, which the tests leave out.")
+    return traits_analysis.trait_tests(table, known, scores, by, confidence)
+
+
+def _read(table: pd.DataFrame) -> pd.DataFrame:
+    key = require_column(table, "model")
+    models = as_names(table, key).astype(str)
+    refuse_cells(table, key, models.duplicated(), "is there twice", "Keep one row for each model.")
+    if len(table.columns) < 2:
+        raise InputError(f"{source(table)} has no trait. Add a column for each, beside 'model'.")
+    return pd.DataFrame({name: _trait(table, name) for name in table.columns if name != key}).set_axis(list(models))
+
+
+def _trait(table: pd.DataFrame, name: str) -> pd.Series:
+    """Floats for numbers and dates, and otherwise text in the spelling that each category first had."""
+    cells = as_names(table, name).astype(str)
+    # For a trait such as `fine-tuning`, "none" is a category.
+    filled = ~cells.map(fold).isin(NO_VALUE - {"none"})
+    dates = pd.to_datetime(cells.where(cells.str.match(r"\d{4}-\d\d")), format="ISO8601", errors="coerce", utc=True)
+    if dates.notna().any():
+        refuse_cells(table, name, filled & dates.isna(), "is not a date", "Write it as 2025-03-31, or empty the cell.")
+        return (dates - pd.Timestamp(0, tz="UTC")).dt.days.astype(float)
+    # A few cells such as "70B" among numbers are mistakes to point out, and do not make the column a category.
+    if cells[filled].map(is_number).astype(bool).sum() * 2 > filled.sum():
+        return as_numbers(table, name)
+    return cells.groupby(cells.map(fold)).transform("first").astype(object).where(filled)
