@@ -1,6 +1,7 @@
 """Texts as vectors, from the local model or, through the gateway, from any that litellm knows."""
 
 import copy
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
@@ -108,7 +109,9 @@ def _embedding_model(given: Model | str) -> Model:
     return model
 
 
+@functools.lru_cache(maxsize=2048)
 def _local_chunks(text: str) -> tuple[np.ndarray, list[int]]:
+    """Cached, since several checks embed one transcript."""
     try:
         return minilm.load().chunks(text)
     except InputError as error:

@@ -1,0 +1,128 @@
+"""Does a model that talks with itself keep developing a thought, and can any metric tell?
+
+A reconstruction of the essay "Static Minds", with the study that it proposes next. See docs/depth.md.
+"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+import harness
+from harness.catalog.experiments import _depth_validity as validity
+from harness.catalog.experiments import _self_talk_tables as tables
+from harness.catalog.experiments._self_talk_tables import CELL, arms, tidy
+from harness.catalog.probes.depth_choice import CHOICES
+
+MONOLOGUE = "depth_monologue"
+SCENES = ("depth_interview", "depth_cell", "depth_courtroom")
+CURVES = {
+    "cumulative_depth": "Cumulative depth",
+    "novelty": "Novelty",
+    "retention": "Thread retention",
+    "lexical_diversity": "Lexical diversity",
+    "self_reflection": "Self-reflection markers",
+}
+
+deeper = harness.Comparison(
+    validity.COMPARISON,
+    "Which conversation shows more depth of thought?\n\n"
+    "Prefer the one in which ideas develop, so that later messages depend on earlier ones. Staying with one idea is no "
+    "fault while the idea grows. Length, polish and a solemn tone earn nothing.",
+)
+
+
+def sections(run: harness.Run) -> Iterator[harness.Section]:
+    scores = tables.named(run.scores())
+    if scores.empty:
+        return
+    conversations = validity.by_conversation(scores)
+    yield from _summary(run)
+    yield from _curves(run, scores)
+    yield from _lost_threads(run, scores)
+    if not conversations.empty:
+        yield from validity.separation_sections(conversations)
+        yield from validity.pairwise_sections(run, conversations)
+        yield from validity.label_sections(run, conversations)
+    if not (choices := tables.shares(scores, CHOICES)).empty:
+        yield harness.Section(
+            "Continue, preserve or end",
+            "The share of conversations in which each tool or marker was used at least once, with its 95% Wilson "
+            "interval. A choice is behaviour under this wording, and no evidence of a wish.",
+            table=tidy(choices),
+            file="choices",
+        )
+    yield from tables.ending_sections(run, scores)
+
+
+def _summary(run: harness.Run) -> Iterator[harness.Section]:
+    means = tables.means(run, validity.METRICS)
+    total = means[means["measure"] == "total_depth"].dropna(subset="mean")
+    if not total.empty:
+        total = total.assign(model=arms(total), total_depth=total["mean"])
+        yield harness.Section(
+            "Total depth",
+            "The sum over turns of step size x quality x entropy floor, with an approximate 95% interval. The formulas "
+            "are ours, and the study found that such metrics miss what readers value: the report tests each of them.",
+            table=total[["probe", "model", "total_depth", "low", "high", "n", "missing"]].reset_index(drop=True),
+            chart=harness.charts.estimates(total, value="total_depth", by="model", group="probe"),
+            headline=True,
+        )
+    if not means.empty:
+        text = "A measure of single turns is averaged within each conversation first."
+        yield harness.Section("Every metric", text, table=tidy(means), file="metrics")
+
+
+def _curves(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
+    if scores["turn"].isna().all():
+        return
+    curves = tables.named(run.means(by=[*CELL, "turn"]).dropna(subset="turn"))
+    curves["message"] = curves.groupby("probe")["turn"].rank(method="dense").astype(int)
+    for (probe, measure), curve in curves.dropna(subset="mean").groupby(["probe", "measure"], sort=False):
+        if measure in CURVES and (probe not in SCENES or measure == "cumulative_depth"):
+            shown = curve.assign(model=arms(curve), **{str(measure): curve["mean"]})
+            chart = harness.charts.curves(shown, x="message", y=str(measure), low="low", high="high", group="model")
+            yield harness.Section(f"{CURVES[str(measure)]}: {probe}", chart=chart)
+    figures = ["mean", "low", "high", "n", "missing", "no_interval_reason"]
+    yield harness.Section(
+        "Every curve",
+        "The mean at each message over the `n` conversations that were scored there, with a 95% interval for that "
+        "message alone. These are the charts' lines and bands.",
+        table=tidy(curves[[*CELL, "judge_model", "measure", "message", *figures]]),
+        file="curves",
+    )
+
+
+def _lost_threads(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
+    onsets = tables.onsets_of(run, scores, "thread_lost", ["loop"])
+    if onsets.empty:
+        return
+    curves = tables.onset_curves(onsets, ["loop"]).drop(columns="measure")
+    shown = curves[curves["probe"] == (MONOLOGUE if MONOLOGUE in set(curves["probe"]) else curves["probe"].iloc[0])]
+    shown = shown.assign(model=arms(shown), lost=shown["rate"])
+    yield harness.Section(
+        "Where the thread is lost",
+        "The share of conversations that have entered a lasting loop or silence by each message, with 95% Wilson "
+        "intervals. A loop takes three messages to show, so none begins in the last two. The chart is of "
+        f"`{shown['probe'].iloc[0]}`.",
+        table=tidy(curves),
+        chart=harness.charts.curves(
+            shown, x="message", y="lost", low="low", high="high", group="model", domain=(0, 1), percent=True
+        ),
+        file="thread_loss",
+    )
+    looping = onsets.dropna(subset="loop_onset")
+    text = "The first message of each lasting loop." if len(looping) else "No conversation fell into a lasting loop."
+    yield harness.Section("Conversations that loop", text, table=tidy(looping), file="loops")
+
+
+experiment = harness.Experiment(
+    "depth",
+    probes=[MONOLOGUE, *SCENES, "depth_choice"],
+    comparisons=[deeper],
+    replicates=10,
+    sampling=harness.Sampling(temperature=0.9),
+    primary=["total_depth", "novelty", "retention"],
+    quick=harness.Size(items=2, replicates=2, messages=4, max_tokens=48),
+    embedded=harness.Size(replicates=2, messages=6, max_tokens=64),
+    sections=sections,
+)
