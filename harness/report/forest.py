@@ -125,7 +125,7 @@ def _cautions(row: Row) -> list[str]:
 def _panel(group: Group, rows: list[Row], domain: list[float], layout: _Layout) -> Spec:
     data = [_datum(group, row, layout.y(place)) for place, row in enumerate(rows)]
     is_delta = bool(rows[0].contrast)
-    axis = {"title": f"{'Difference' if is_delta else 'Mean'} ({rows[0].unit})", "tickCount": 6, "grid": False}
+    axis = {"title": f"{'Difference' if is_delta else 'Mean'} ({rows[0].unit})", "tickCount": 5, "grid": False}
     axis |= {"titleFontSize": 11, "labelFontSize": 11, "labelFlush": layout.narrow}
     x = {"type": "quantitative", "scale": {"domain": domain, "nice": 6}, "axis": axis}
     y = {"field": "y", "type": "quantitative", "scale": None}

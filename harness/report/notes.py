@@ -49,6 +49,16 @@ def frozen_plan(results: Results) -> Iterator[str]:
     yield f"A plan was frozen on {plan.frozen:%Y-%m-%d} (hash {frozen[:12]}){outcome}"
 
 
+def served_model_changed(results: Results) -> Iterator[str]:
+    for tally in results.tallies:
+        if len(tally.served) > 1:
+            served = listed(f"{name} ({counted(calls, 'call')})" for name, calls in tally.served.items())
+            yield (
+                f"The {tally.role} '{tally.model}' was not served by one model throughout: {served}. "
+                "Differences may come from that."
+            )
+
+
 def embedded_model(results: Results) -> Iterator[str]:
     manifest = results.manifest
     subjects, judges = _embedded(manifest.models, results.models), _embedded(manifest.judge_models, results.raters)
@@ -73,6 +83,21 @@ def embedded_model(results: Results) -> Iterator[str]:
 def text_withheld(results: Results) -> Iterator[str]:
     if results.manifest.text_withheld:
         yield "This is a public export: it has the scores, and no prompt, reply or reasoning."
+
+
+def judges_unchecked(results: Results) -> Iterator[str]:
+    return results.corrections.unchecked()
+
+
+def labels_left_out(results: Results) -> Iterator[str]:
+    return results.corrections.left_out()
+
+
+def served_models(results: Results) -> Iterator[str]:
+    for tally in results.tallies:
+        if len(tally.served) > 1:
+            served = listed(f"{name} ({counted(calls, 'call')})" for name, calls in tally.served.items())
+            yield f"'{tally.model}' was not served by one model throughout: {served}. Differences may come from that."
 
 
 def versions_tried(results: Results) -> Iterator[str]:
@@ -135,8 +160,12 @@ def cost(results: Results) -> Iterator[str]:
 NOTES: list[Callable[[Results], Iterator[str]]] = [
     unfinished,
     frozen_plan,
+    served_model_changed,
     embedded_model,
     text_withheld,
+    served_models,
+    judges_unchecked,
+    labels_left_out,
     versions_tried,
     chosen_afterwards,
     not_shown,
@@ -145,14 +174,22 @@ NOTES: list[Callable[[Results], Iterator[str]]] = [
     wording,
     cost,
 ]
-CAUTIONS = (unfinished, frozen_plan, embedded_model, text_withheld)
+CAUTIONS = (
+    unfinished,
+    frozen_plan,
+    served_model_changed,
+    embedded_model,
+    text_withheld,
+    served_models,
+    judges_unchecked,
+)
 """The notes that a page shows beside the finding."""
 
 
 def spent(tallies: list[Tally]) -> str:
     """What `tallies` cost. A call of unknown price is never counted as free."""
     total, unpriced = sum(tally.cost for tally in tallies), sum(tally.unpriced for tally in tallies)
-    if unpriced == sum(tally.calls for tally in tallies):
+    if unpriced and unpriced == sum(tally.calls for tally in tallies):
         return "unknown"
     dollars = "under $0.0001" if 0 < total < 0.0001 else f"${total:,.{4 if 0 < total < 1 else 2}f}"
     return f"{dollars}, plus {counted(unpriced, 'call')} of unknown price" if unpriced else dollars

@@ -5,6 +5,7 @@ import pytest
 from report.runs import make_run
 
 from harness import Run
+from harness.records import Reply
 from harness.report.safe_text import for_terminal
 from harness.report.terminal import print_deltas, print_table
 from harness.store.folder import RunFolder
@@ -81,10 +82,12 @@ def test_notes_tell_of_versions_settings_and_an_unfinished_embedded_run(tmp_path
         folder.manifest.conditions["old"].use({"prompts": ["Edited."]})
         folder.manifest.models["large"].use({"name": "openai/large", "sent": {"temperature": 0.2}})
         folder.save_manifest()
+        folder.calls.put(Reply(key="later", served_model="large-2027"), "large", "subject")
     out = " ".join(shown(Run(tmp_path), capsys).split())
     for note in [
         "the last command (run) was interrupted",
         "only demonstrates the method",
+        "'large' was not served by one model throughout: large-2026 (3 calls) and large-2027 (1 call)",
         "harness ab --probe plan --model ",
         "versions were tried of model large (2) and condition old (2)",
         "also holds 6 transcripts of other versions",
@@ -96,7 +99,9 @@ def test_notes_tell_of_versions_settings_and_an_unfinished_embedded_run(tmp_path
 
 
 def test_a_plain_run_has_none_of_those_notes(planning, capsys):
-    assert not re.search("partial|demonstrates|were tried|also holds|did not all", shown(Run(planning), capsys))
+    assert not re.search(
+        "partial|demonstrates|were tried|also holds|did not all|throughout", shown(Run(planning), capsys)
+    )
 
 
 def test_an_unknown_price_is_never_zero(tmp_path, capsys):

@@ -2,7 +2,7 @@
 
 const LIST_STEP = 150;
 const ORDERS = {
-  gap: ["largest gap between arms", (group) => Math.abs(group.gap)],
+  gap: ["largest gap", (group) => Math.abs(group.gap)],
   disagreement: ["judges disagree", (group) => group.disagreement],
   high: ["highest score", (group) => group.mean],
   low: ["lowest score", (group) => -group.mean],
