@@ -1,6 +1,7 @@
 """From a pilot run: the smallest delta that it could detect, and the size of study that a given delta needs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from harness.analysis.options import DEFAULT, Options
 from harness.analysis.units import Measures
 from harness.errors import InputError
 from harness.records import AnalysisPlan
+from harness.stats.arms import Scale
 from harness.stats.power import Pilot
 
 COLUMNS = [
@@ -30,6 +32,9 @@ def power(
     delta: float | str | Mapping[str, float | str] | None = None,
     target: float = 0.8,
     by: Sequence[str] = (),
+    *,
+    replicates: int | None = None,
+    items: Mapping[str, int] | None = None,
 ) -> pd.DataFrame:
     """A row for each delta of the pilot `scores`, turns aside. The columns are `COLUMNS`:
 
@@ -39,6 +44,8 @@ def power(
       `items_needed` keeps the pilot's replicates, and `replicates_needed` its items.
     - `alpha`: divided among the primary deltas, as at Holm's first step.
     - `note`: why a figure is absent.
+
+    `replicates`, and `items` by probe, give the figures for a study of that size in place of the pilot's.
 
     The pilot's own delta is not used: power computed from an observed delta only restates its p-value.
     """
@@ -53,13 +60,19 @@ def power(
     alpha = options.alpha / np.where(primary, len(np.unique(tests(table, difference)[primary])), 1)
     binary = table["kind"].isin(["binary", "category"]).to_numpy()
     pilot = Pilot.of(difference, binary, alpha, population=options.claim == "population")
+    size = np.minimum(difference.a.items, difference.b.items)
+    if items:
+        size = np.array([items.get(probe, own) for probe, own in zip(table["probe"], size, strict=True)])
+        pilot = replace(pilot, items=size.astype(float))
+    if replicates:
+        pilot = replace(pilot, replicates=np.full(len(table), float(replicates)))
 
     reason = difference.estimate(options.claim).reason
     reason[(reason == "") & ~binary & (pilot.noise_a + pilot.noise_b == 0)] = "the pilot's scores show no noise"
     asked = amounts(table, delta, "delta")
     wanted = np.where((reason == "") & (asked <= pilot.room), asked, np.nan)
     table["claim"], table["alpha"], table["target"] = options.claim_phrase, alpha, target
-    table["items"], table["replicates"] = np.minimum(difference.a.items, difference.b.items), pilot.replicates.round(9)
+    table["items"], table["replicates"] = size, pilot.replicates.round(9)
     table["detectable"] = np.where(reason == "", pilot.detectable(target), np.nan)
     table["delta"], table["power"] = asked, pilot.power(wanted, pilot.items, pilot.replicates)
     table["items_needed"] = pd.Series(pilot.items_needed(wanted, target)).astype("Int64")
@@ -73,3 +86,22 @@ def power(
     }
     table["note"] = np.where(reason == "", np.select(list(cases.values()), np.array(list(cases)), ""), reason)
     return table.loc[table["turn"].isna(), [*extra_keys(table), *COLUMNS]].reset_index(drop=True)
+
+
+def detectable_rate(trials: int, target: float = 0.8) -> float:
+    """With no pilot: the smallest delta found with chance `target` in a yes/no measure at 50%, or NaN if none is."""
+    one, yes = np.ones(1), np.ones(1, dtype=bool)
+    coin = Pilot(
+        base=one / 2,
+        noise_a=one / 4,
+        noise_b=one / 4,
+        scatter=0 * one,
+        item_variance=None,
+        items=one,
+        replicates=trials * one,
+        scale=Scale(0 * one, one),
+        bounded=yes,
+        binary=yes,
+        alpha=DEFAULT.alpha * one,
+    )
+    return float(coin.detectable(target)[0])

@@ -6,46 +6,52 @@ import contextlib
 import logging
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 from harness.api.run import Run
 from harness.design.lookup import find
 from harness.design.program import distinct_judges
 from harness.design.settings import CallSettings, References, RunSettings
 from harness.design.stored import judges_of
-from harness.design.study import resolve
-from harness.errors import InputError, Refused
+from harness.design.study import Study, resolve
+from harness.errors import InputError
 from harness.judging.scorer import Scorer
 from harness.models.spec import Model
-from harness.running.runner import judge_run, run_study
+from harness.running.plan import Plan
+from harness.running.studies import judge_run, run_study
 from harness.store.folder import RunFolder
 from harness.store.validation import checked
 
 log = logging.getLogger(__name__)
 
 
-class _JudgeSettings(CallSettings):
+class JudgeSettings(CallSettings):
     judges: References = ()
 
 
-def run(experiment: Any = None, **settings: Any) -> Run:
+@overload
+def run(experiment: Any = None, *, plan: Literal[True], **settings: Any) -> Plan: ...
+@overload
+def run(experiment: Any = None, *, plan: Literal[False] = False, **settings: Any) -> Run: ...
+def run(experiment: Any = None, *, plan: bool = False, **settings: Any) -> Run | Plan:
     """Run an `experiment`, or one `probe=`, and return the Run. What the folder already holds is not run again.
 
     The settings are the command line's options: `models`, `judge_models`, `conditions`, `judges`, `helper_model`,
     `partner_model`, `contrast`, `wording`, `replicates`, `items`, `messages`, `seed`, `max_tokens`, `temperature`,
-    `concurrency`, `same_models`, `quick` and `out`. Bad input raises InputError; a run that could not finish is
-    returned with the `status` "unfinished". It works inside a running event loop, as in a notebook.
+    `embedding_model`, `concurrency`, `budget`, `prices`, `same_models`, `quick` and `out`. Bad input raises
+    InputError; a run that could not finish is returned with the `status` "unfinished". It works inside a running event
+    loop, as in a notebook. With `plan=True` nothing is run, and what it would cost is returned.
     """
-    return _run(checked(RunSettings, {"experiment": experiment, **settings}), threading.Event())
+    return started(resolve(checked(RunSettings, {"experiment": experiment, "plan": plan, **settings})))
 
 
-async def arun(experiment: Any = None, **settings: Any) -> Run:
+async def arun(experiment: Any = None, **settings: Any) -> Run | Plan:
     """`run`, without blocking the event loop. Cancelling it stores the calls in flight first."""
     cancelled = threading.Event()
 
-    def work() -> Run | None:
+    def work() -> Run | Plan | None:
         with contextlib.suppress(KeyboardInterrupt):
-            return _run(checked(RunSettings, {"experiment": experiment, **settings}), cancelled)
+            return started(resolve(checked(RunSettings, {"experiment": experiment, **settings})), cancelled)
         return None
 
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
@@ -61,37 +67,32 @@ async def arun(experiment: Any = None, **settings: Any) -> Run:
     return result
 
 
-def judge(run: Run | str | Path, judges: Any = (), **settings: Any) -> Run:
+@overload
+def judge(run: Run | str | Path, judges: Any = (), *, plan: Literal[True], **settings: Any) -> Plan: ...
+@overload
+def judge(run: Run | str | Path, judges: Any = (), *, plan: Literal[False] = False, **settings: Any) -> Run: ...
+def judge(run: Run | str | Path, judges: Any = (), *, plan: bool = False, **settings: Any) -> Run | Plan:
     """Score a run's stored transcripts, without asking the subject again.
 
     By default the judges are the run's own, and `judge_models` is the embedded model.
     """
-    given = checked(_JudgeSettings, {"judges": judges, **settings})
+    given = checked(JudgeSettings, {"plan": plan, "judges": judges, **settings})
     path = run.path if isinstance(run, Run) else Path(run)
     with RunFolder(path) as folder:
-        by_probe = _judges_by_probe(folder, given.judges)
-    try:
-        judge_run(path, by_probe, given.judge_models or [Model(name="embedded")], given)
-    except Refused as refusal:
-        raise InputError(str(refusal)) from refusal.__cause__
-    return _analysed(Run(path))
+        by_probe = judges_by_probe(folder, given.judges)
+    return judge_run(path, by_probe, given.judge_models or [Model(name="embedded")], given) or analysed(Run(path))
 
 
-def _run(settings: RunSettings, cancelled: threading.Event) -> Run:
-    study = resolve(settings)
-    try:
-        run_study(study, cancelled)
-    except Refused as refusal:
-        raise InputError(str(refusal)) from refusal.__cause__
-    return _analysed(Run(study.out, study.experiment))
+def started(study: Study, cancelled: threading.Event | None = None) -> Run | Plan:
+    return run_study(study, cancelled) or analysed(Run(study.out, study.experiment))
 
 
-def _analysed(run: Run) -> Run:
+def analysed(run: Run) -> Run:
     run.analyze()
     return run
 
 
-def _judges_by_probe(folder: RunFolder, references: tuple[Any, ...]) -> dict[str | None, list[Scorer]]:
+def judges_by_probe(folder: RunFolder, references: tuple[Any, ...]) -> dict[str | None, list[Scorer]]:
     """A judge that the run knows reads the probes that it read before, and a new one reads all."""
     manifest = folder.manifest
     if not (probes := dict.fromkeys(summary["probe"] for summary in folder.current())):

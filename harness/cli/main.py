@@ -1,7 +1,9 @@
 """The `harness` command: finds the commands, and turns errors into messages and exit statuses."""
 
+import errno
 import importlib
 import logging
+import os
 import pkgutil
 import sys
 from typing import Any
@@ -34,6 +36,18 @@ class _Commands(click.Group):
                 return command
         return None
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The way in of a process, as opposed to a test's `main`."""
+        try:
+            return super().__call__(*args, **kwargs)
+        except SystemExit as exit_:
+            if exit_.code != 130:
+                raise
+            # The folder is closed. An orderly exit would wait for the embedded model to finish reading a prompt.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(130)
+
     def invoke(self, ctx: click.Context) -> Any:
         log, notices = logging.getLogger("harness"), _Notices()
         log.addHandler(notices)
@@ -44,6 +58,11 @@ class _Commands(click.Group):
             sys.exit(2)
         except Stop as stop:
             _complain(f"Stopped: {stop}")
+            sys.exit(3)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            _complain(f"Stopped: cannot write ({error}). Free some disk space and run the command again.")
             sys.exit(3)
         except KeyboardInterrupt:
             _complain("Interrupted. Every reply that arrived is stored; the same command goes on from there.")

@@ -9,6 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from harness.api.run import Run
+    from harness.running.plan import Plan
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 _COUNT = click.IntRange(min=1)
@@ -32,6 +33,9 @@ calling = together(
     _many("--judge-model", "M", "A model for the judges, as for --model; by default the embedded one."),
     click.option("--concurrency", type=_COUNT, metavar="N", help="Calls at once. [default: 8; embedded: 32]"),
     _many("--same-model", "LABEL", "Confirm that a label whose URL has changed is still the same model."),
+    click.option("--budget", type=float, metavar="USD", help="A hard cap on all that the folder's calls cost."),
+    _many("--price", "M=IN,OUT", "A model's price in US dollars a million input and output tokens."),
+    click.option("--plan", is_flag=True, help="Call no model; print the calls, tokens, cost and time."),
 )
 conditions = _many("--condition", "NAME|FILE", "An arm: a name, a .txt system prompt, or `none`.")
 seed = click.option("--seed", type=int, metavar="N", help="Fixes the order of trials and any generated items.")
@@ -41,6 +45,7 @@ designing = together(
     _many("--judge", "NAME|FILE", "A judge or check, besides the probe's own."),
     click.option("--helper-model", metavar="M", help="For probes' helpers. [default: the first judge model]"),
     click.option("--partner-model", metavar="M", help="The second party, in a probe with two. [default: a copy]"),
+    click.option("--embedding-model", metavar="M", help="For checks that embed text. [default: in this process]"),
     click.option("--contrast", type=click.Choice(["condition", "model", "probe"]), help="What to compare."),
     click.option("--wording", type=click.Path(path_type=Path), metavar="FILE", help="An edited `harness wording`."),
     click.option("--replicates", type=_COUNT, metavar="N", help="Independent draws of each item in each arm."),
@@ -54,8 +59,8 @@ designing = together(
 )
 
 
-def finish(run: "Run") -> None:
-    """Print the results, and exit with 3 if there is more to do."""
+def finish(run: "Run | Plan") -> None:
+    """Print the results or the plan, and exit with 3 if a run has more to do."""
     run.show()
-    if run.status != "finished":
+    if getattr(run, "status", "finished") != "finished":
         sys.exit(3)

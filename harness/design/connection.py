@@ -1,20 +1,21 @@
 """Calling probes, judges and optimisers by hand, outside a run, through the same gateway."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
+from harness.design.settings import CallSettings
 from harness.errors import InputError, Refused
 from harness.models.session import Roster, Session
 from harness.models.spec import Model
-from harness.records import Record
 from harness.store.folder import RunFolder
 from harness.store.validation import checked
 
 
-class _Models(Record):
+class _Settings(CallSettings):
     model: Model | None
     judge_models: tuple[Model, ...] = Field(min_length=1)
     helper_model: Model | None
@@ -28,18 +29,27 @@ def connect(
     *,
     out: str | Path = "results/notebook",
     same_models: Sequence[str] = (),
+    budget: float | None = None,
+    prices: Mapping[str, Any] | None = None,
+    concurrency: int | None = None,
 ) -> Iterator[None]:
     """Within the block, probes talk to `model`, and judges and DSPy's optimisers use `judge_model`.
 
     Where only one of the two is given it does both jobs, and with neither the embedded model does. Every reply is
-    stored under `out`, so that running a cell again replays it.
+    stored under `out`, so that running a cell again replays it. `budget` caps all that `out` has cost, and the call
+    that could pass it raises a BaseException, so that no optimiser takes it for a score.
     """
     judges = judge_model or model or "embedded"
     listed = [judges] if isinstance(judges, str | Model) else list(judges)
-    given = checked(_Models, {"model": model, "judge_models": listed, "helper_model": helper_model})
+    limits = {"budget": budget, "prices": prices or {}, "concurrency": concurrency, "same_models": same_models}
+    given = checked(_Settings, {"model": model, "judge_models": listed, "helper_model": helper_model, **limits})
     first = given.judge_models[0]
     roster = Roster.settle([given.model or first], given.judge_models, given.helper_model or first)
-    with RunFolder.for_writing(out, Path(out).name) as folder, closing(Session(folder, roster, same_models)) as session:
+    roster.require_keys()
+    with (
+        RunFolder.for_writing(out, Path(out).name) as folder,
+        closing(Session(folder, roster, given.same_models, given.limits)) as session,
+    ):
         folder.save_manifest()
         try:
             with session.active(traces=True):

@@ -5,12 +5,22 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from harness.models.spec import Model, public_url
+from harness.models.purse import Limits
+from harness.models.spec import Model, Price, public_url
 from harness.records import Factor, Record
 
 _OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Models = Annotated[tuple[Model, ...], _OneOrMore]
 References = Annotated[tuple[Any, ...], _OneOrMore]
+
+
+def _by_label(given: Any) -> Any:
+    if not isinstance(given, str | list | tuple):
+        return given
+    pairs = [str(each).rpartition("=") for each in ([given] if isinstance(given, str) else given)]
+    if not all(label for label, _, _ in pairs):
+        raise ValueError("write MODEL=INPUT,OUTPUT, in US dollars a million tokens, as in local=0.50,1.50")
+    return {label: price for label, _, price in pairs}
 
 
 class CallSettings(Record):
@@ -20,10 +30,19 @@ class CallSettings(Record):
     concurrency: int | None = Field(None, ge=1, le=1024)
     same_models: Annotated[tuple[str, ...], _OneOrMore] = ()
     """Labels whose URL has changed while the model has not."""
+    budget: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """US dollars: a hard cap on all that the folder's calls cost, earlier commands' included."""
+    prices: Annotated[dict[str, Price], BeforeValidator(_by_label)] = {}
+    plan: bool = False
+    """Only say what the work would cost."""
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.budget, self.prices, self.concurrency)
 
     def as_given(self) -> dict[str, Any]:
         """For the manifest: what was set, with objects by their names and without credentials."""
-        return {name: _stated(value) for name, value in self if value not in (None, ()) and value is not False}
+        return {name: _stated(value) for name, value in self if value not in (None, (), {}) and value is not False}
 
 
 class RunSettings(CallSettings):
@@ -37,6 +56,7 @@ class RunSettings(CallSettings):
     models: Models = ()
     helper_model: Model | None = None
     partner_model: Model | None = None
+    embedding_model: Model | None = None
     contrast: Factor | None = None
     wording: Path | None = None
     replicates: int | None = Field(None, ge=1)
@@ -52,6 +72,10 @@ class RunSettings(CallSettings):
 def _stated(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_stated(each) for each in value]
+    if isinstance(value, dict):
+        return {name: _stated(each) for name, each in value.items()}
+    if isinstance(value, Price):
+        return value.model_dump(exclude_defaults=True)
     if isinstance(value, Model):
         stated = value.model_dump(mode="json", exclude={"headers"}, exclude_defaults=True)
         return stated | ({"url": public_url(value.url)} if value.url else {})

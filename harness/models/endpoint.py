@@ -15,7 +15,7 @@ from harness.models.spec import EMBEDDED, Model, Sampling, public_url
 from harness.records import digest
 from harness.store.manifest import History
 
-Role = Literal["subject", "judge", "helper"]
+Role = Literal["subject", "judge", "helper", "embedder"]
 log = logging.getLogger(__name__)
 
 MAX_TOKENS = 4096
@@ -38,6 +38,8 @@ class Endpoint:
     """The sampling settings of each call."""
     facts: dict[str, Any] = field(default_factory=dict)
     key: str | None = field(default=None, repr=False)
+    lacks: str | None = None
+    """The variable that should hold its key and is not set. A plan needs none."""
 
     @property
     def label(self) -> str:
@@ -99,19 +101,27 @@ def settle(model: Model, role: Role) -> Endpoint:
     if provider == "hosted_vllm" and not url:
         raise InputError(f"{model.label} needs its server's address. Write {name}@URL, or set HOSTED_VLLM_API_BASE.")
 
+    if provider == "ollama_chat":
+        # litellm asks a server, by default the one on localhost, about an Ollama model that is not in its table.
+        litellm().model_cost.setdefault(name, {"litellm_provider": provider, "mode": "chat"})
+    key, lacks = _key(model, name, provider)
+    if role == "embedder":
+        return Endpoint(model, name, provider, url, {}, facts, key, lacks)
+
     sent = {"max_tokens": _default_max_tokens(name), **model.given}
     if role != "subject" and "temperature" not in sent:
         if _objection(name, {**sent, "temperature": 0.0}):
             log.warning(f"{model.label} does not accept temperature 0, so as a {role} it runs at its own default.")
         else:
             sent["temperature"] = 0.0
-    endpoint = Endpoint(model, name, provider, url, sent, facts, _key(model, name, provider))
+    endpoint = Endpoint(model, name, provider, url, sent, facts, key, lacks)
     endpoint.require(Sampling())
     return endpoint
 
 
 def _asked(model: Model) -> dict[str, Any]:
-    return {**model.given, **({"body": model.body} if model.body else {})}
+    others = {"body": model.body or None, "tools": model.tools}
+    return model.given | {name: value for name, value in others.items() if value is not None}
 
 
 def _version(model: Model, facts: dict[str, Any]) -> str:
@@ -140,8 +150,8 @@ def _url_from_environment(provider: str) -> str | None:
     return os.environ.get(first) or os.environ.get(second)
 
 
-def _key(model: Model, name: str, provider: str) -> str | None:
-    """The key to pass, or None where litellm finds the provider's usual variable itself."""
+def _key(model: Model, name: str, provider: str) -> tuple[str | None, str | None]:
+    """The key to pass, which is None where litellm finds the provider's usual variable itself; and what is lacking."""
     if model.key_variable:
         missing = [] if os.environ.get(model.key_variable) else [model.key_variable]
     elif provider in _OWN_CREDENTIALS:
@@ -149,18 +159,23 @@ def _key(model: Model, name: str, provider: str) -> str | None:
     else:
         missing = [key for key in litellm().validate_environment(name)["missing_keys"] if "_BASE" not in key]
         if missing and model.url:
-            return "no-key"  # A server of the user's own rarely wants one, but the providers' clients do.
-    if missing:
-        raise InputError(f"{model.label} needs a key. Set the environment variable {' or '.join(missing)}.")
-    return os.environ[model.key_variable] if model.key_variable else None
+            return "no-key", None  # A server of the user's own rarely wants one, but the providers' clients do.
+    return os.environ.get(model.key_variable or ""), " or ".join(missing) or None
+
+
+def listing(name: str, sold_by: str | None = None) -> dict[str, Any]:
+    """The model's entry in litellm's bundled table; `get_model_info` would ask some providers' servers."""
+    for key in (name, name.partition("/")[2], name.rpartition("/")[2]):
+        entry: dict[str, Any] = litellm().model_cost.get(key, {})
+        if entry and str(entry.get("litellm_provider")).startswith(sold_by or ""):
+            return entry
+    return {}
 
 
 def _default_max_tokens(name: str) -> int:
     if name.startswith(EMBEDDED):
         return MAX_TOKENS_EMBEDDED
-    # Read from the bundled table: `get_model_info` would ask some providers' servers.
-    table = litellm().model_cost
-    known = table.get(name) or table.get(name.partition("/")[2]) or table.get(name.rpartition("/")[2]) or {}
+    known = listing(name)
     wanted = MAX_TOKENS_REASONING if known.get("supports_reasoning") else MAX_TOKENS
     return int(min(wanted, known.get("max_output_tokens") or wanted))
 

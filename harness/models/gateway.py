@@ -1,40 +1,37 @@
-"""The one way to a model: replay what is stored, else send, retry, and store before use."""
+"""The one way to a model: replay what is stored, else reserve, send, retry, and store before use."""
 
 import asyncio
 import concurrent.futures
 import contextlib
 import functools
-import random
-import sqlite3
+import itertools
+import logging
 import threading
 import time
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from harness.errors import Refused, Stop
+from harness.models.calls import Call
 from harness.models.endpoint import Endpoint
-from harness.models.faults import Fault, classify
-from harness.models.replies import read_reply
-from harness.models.router import litellm
+from harness.models.faults import Fault
+from harness.models.lane import Halt, Lane, Patience
+from harness.models.prices import dollars
+from harness.models.purse import Purse
+from harness.models.scope import count
+from harness.models.wire import send
 from harness.records import Missing, Reply
-from harness.store.calls import CallStore
+from harness.store.calls import DISK_ERRORS, CallStore, Hold, served_as
+
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Patience:
-    attempts: int = 6
-    first_wait: float = 1.0
-    longest_wait: float = 120.0
-    timeout: float = 600.0
+class Withheld(Stop):
+    """This call is not sent, because its model is halted. The work of other models goes on."""
 
 
-@dataclass(frozen=True)
-class Call:
-    key: str
-    endpoint: Endpoint
-    role: str
-    request: dict[str, Any]
-    """The messages and settings, as litellm takes them."""
+class OverBudget(Withheld):
+    """This call's worst case does not fit under the cap. Cheaper calls may."""
 
 
 @functools.cache
@@ -48,26 +45,40 @@ def _loop() -> asyncio.AbstractEventLoop:
 class Gateway:
     patience = Patience()
 
-    def __init__(self, calls: CallStore) -> None:
+    def __init__(self, calls: CallStore, endpoints: Iterable[Endpoint], purse: Purse, concurrency: int) -> None:
         self.calls = calls
+        self.purse = purse
+        self.concurrency = concurrency
+        self.lanes = {endpoint.label: Lane(endpoint.model, concurrency) for endpoint in endpoints}
         self.stopped: Stop | None = None
-        self.answered = 0
-        """Calls answered since it was opened, replays aside."""
+        self.parked = 0
+        """Calls that are waiting for their model, and so leave room for the calls of others."""
+        self._sending = 0
+        self._accepted: set[str] = set()
+        self._served: dict[str, set[str]] = defaultdict(set)
+        for tally in calls.tallies():
+            self._served[tally.model].update(tally.served)
         self._loop = _loop()
         self._lock = threading.Lock()
-        self._in_flight: dict[str, tuple[Call, concurrent.futures.Future[Reply | Stop]]] = {}
-        self._wake = asyncio.Event()
+        self._open: dict[str, tuple[Call, concurrent.futures.Future[Reply | Stop]]] = {}
+        self._waiting: list[asyncio.Future[None]] = []
+        self._abandoned = False
 
     def complete(self, call: Call) -> Reply:
         """The reply to `call`, from any thread. A reply that did not arrive has `missing.retry` set."""
+        reply = self._replayed_or_new(call)
+        count(reply)
+        return reply
+
+    def _replayed_or_new(self, call: Call) -> Reply:
         with self._lock:
-            if call.key not in self._in_flight:
+            if call.key not in self._open:
                 if stored := self.calls.get(call.key):
                     return stored
                 if self.stopped:
                     raise self.stopped
-                self._in_flight[call.key] = call, asyncio.run_coroutine_threadsafe(self._answer(call), self._loop)
-            future = self._in_flight[call.key][1]
+                self._open[call.key] = call, asyncio.run_coroutine_threadsafe(self._answer(call), self._loop)
+            future = self._open[call.key][1]
         try:
             outcome = future.result()
         except concurrent.futures.CancelledError:
@@ -80,65 +91,162 @@ class Gateway:
         """Send nothing more. Paid calls in flight go on, so that their replies are kept."""
         with self._lock:
             self.stopped = self.stopped or why
-            free = [future for call, future in self._in_flight.values() if call.endpoint.model.embedded]
-        for future in free:
+            dropped = [f for call, f in self._open.values() if self._abandoned or call.endpoint.model.embedded]
+        for future in dropped:
             future.cancel()
-        self._loop.call_soon_threadsafe(self._wake.set)
+        self._loop.call_soon_threadsafe(self._notify)
+
+    def abandon(self) -> None:
+        """Give up the calls in flight too. Their holds stay on disk, since they may be billed."""
+        self._abandoned = True
+        self.stop(Stop("Interrupted."))
 
     def drain(self) -> None:
         """Wait for the calls in flight."""
         with self._lock:
-            futures = [future for _, future in self._in_flight.values() if not future.cancelled()]
+            futures = [future for _, future in self._open.values() if not future.cancelled()]
         concurrent.futures.wait(futures)
 
     async def _answer(self, call: Call) -> Reply | Stop:
         try:
-            reply = (await self._persist(call)).model_copy(update={"key": call.key})
-            if not (reply.missing and reply.missing.retry):
-                self.calls.put(reply, call.endpoint.label, call.role)
-                self.answered += 1
-            return reply
-        except (OSError, sqlite3.Error) as error:
-            stop = Stop(f"A reply could not be stored ({error}). Free some disk space and run the command again.")
+            return await self._persist(call)
+        except Withheld as withheld:
+            return withheld
+        except DISK_ERRORS as error:
+            stop = no_room(error)
         except Stop as raised:
             stop = raised
         finally:
             with self._lock:
-                del self._in_flight[call.key]
+                del self._open[call.key]
+            self._notify()
         self.stop(stop)
         return stop
 
     async def _persist(self, call: Call) -> Reply:
-        for attempt in range(self.patience.attempts):
-            if self.stopped:
-                raise self.stopped
-            outcome = await self._send(call)
+        lane, not_before = self.lanes[call.endpoint.label], 0.0
+        answers = lane.answers
+        for attempt in itertools.count():
+            hold = await self._turn(call, lane, not_before)
+            outcome = await self._attempt(call, lane, hold)
             if isinstance(outcome, Reply):
                 return outcome
-            if outcome.kind == "refused":
-                raise Refused(f"{call.endpoint.label} refused the call: {outcome.detail}")
-            if outcome.kind == "outcome":
-                return Reply(missing=Missing(reason=outcome.reason, detail=outcome.detail), cost=0.0)
-            missing = Missing(reason=outcome.reason, detail=outcome.detail, retry=True)
-            if attempt + 1 < self.patience.attempts:
-                wait = outcome.retry_after or self.patience.first_wait * 2**attempt * random.uniform(0.5, 1)
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), min(wait, self.patience.longest_wait))
-        return Reply(missing=missing)
+            self._escalate(call, lane, outcome)
+            self._notify()
+            patient = lane.answering or outcome.reason == "rate_limited"
+            if outcome.kind == "rejected" or attempt + 1 >= self.patience.attempts // (1 if patient else 2):
+                break
+            not_before = time.monotonic() + (outcome.retry_after or 0.0) + self._backoff(attempt, outcome)
+        if outcome.kind == "transient" and lane.answers == answers and lane.gave_up():
+            self._halt(call, lane, f"It is not answering: {outcome.detail}", outage=True)
+        return Reply(key=call.key, missing=Missing(reason=outcome.reason, detail=outcome.detail, retry=True))
 
-    async def _send(self, call: Call) -> Reply | Fault:
-        endpoint, started = call.endpoint, time.monotonic()
-        connection = {"api_base": endpoint.url, "api_key": endpoint.key, "extra_headers": dict(endpoint.model.headers)}
+    def _backoff(self, attempt: int, fault: Fault) -> float:
+        """After a wait that the provider named, only enough to keep calls from returning together."""
+        return self.patience.backoff(0 if fault.retry_after else attempt)
+
+    async def _turn(self, call: Call, lane: Lane, not_before: float) -> Hold:
+        """Wait until the model, the ceiling and the budget all allow the call."""
+        worst = call.hold(self.purse.tariffs[call.endpoint.label])
+        while True:
+            hold = self.purse.padded(worst)
+            if self.stopped:
+                raise self.stopped
+            if lane.halt:
+                raise Withheld(f"{hold.model} is stopped. {lane.halt.why}")
+            if not self.purse.could_pay(hold):
+                raise OverBudget(
+                    f"The budget of {dollars(self.purse.cap or 0)} is reached: {dollars(self.purse.spent)} is spent, "
+                    f"and the next call to {hold.model} could cost {dollars(hold.cost or 0)}."
+                )
+            pause = max(not_before - time.monotonic(), lane.pause)
+            parked = pause > 0 or not lane.has_room
+            if not parked and self._sending < self.concurrency and self.purse.can_pay(hold):
+                return hold
+            self._waiting.append(change := self._loop.create_future())
+            self.parked += parked
+            try:
+                await asyncio.wait([change], timeout=pause if pause > 0 else None)
+            finally:
+                self.parked -= parked
+
+    async def _attempt(self, call: Call, lane: Lane, hold: Hold) -> Reply | Fault:
+        self.calls.hold(hold)
+        self.purse.reserve(hold)
+        self._sending += 1
+        # As providers count against their limits: the prompt by its length, and all of max_tokens.
+        lane.start(tokens=hold.characters / 4 + call.request.get("max_tokens", 0))
+        cost = None
         try:
-            response = await litellm().acompletion(
-                **call.request,
-                **{name: value for name, value in connection.items() if value},
-                timeout=None if endpoint.model.embedded else self.patience.timeout,
-                num_retries=0,
-                max_retries=0,
-                drop_params=False,
-            )
-        except Exception as error:
-            return classify(error, endpoint)
-        reply = read_reply(response, endpoint)
-        return reply.model_copy(update={"seconds": time.monotonic() - started}) if isinstance(reply, Reply) else reply
+            outcome = await send(call, self.purse.tariffs[hold.model], self.patience.timeout)
+            if isinstance(outcome, Fault) and outcome.kind == "outcome":
+                outcome = Reply(key=call.key, missing=Missing(reason=outcome.reason, detail=outcome.detail), cost=0.0)
+            if isinstance(outcome, Fault):
+                cost = None if outcome.billable else 0.0
+                lane.failed(outcome)
+                (self.calls.forfeit if outcome.billable else self.calls.release)(hold)
+            else:
+                cost = outcome.cost
+                await self._store(outcome, hold)
+                lane.answered()
+                self._remember(call, outcome)
+            return outcome
+        finally:
+            self._sending -= 1
+            lane.in_flight -= 1
+            lane.spent += self.purse.settle(hold, cost)
+
+    async def _store(self, reply: Reply, hold: Hold) -> None:
+        """Return only when the reply is on disk, however full that is."""
+        put = functools.partial(self.calls.put, reply, hold.model, hold.role, hold)
+        try:
+            return put()
+        except DISK_ERRORS as error:
+            self.stop(no_room(error))
+        if not _succeeds(functools.partial(self.calls.rescue, reply, hold)):
+            log.warning("A paid reply is waiting for room on the disk. Free some space, and it will be stored.")
+            while not _succeeds(put):
+                await asyncio.sleep(2 * self.patience.first_wait)
+
+    def _remember(self, call: Call, reply: Reply) -> None:
+        if (settings := call.settings_id) not in self._accepted:
+            self._accepted.add(settings)
+            self.calls.set_note(f"accepted:{settings}", "")
+        label, served = call.endpoint.label, served_as(reply)
+        if served and served not in (known := self._served[label]):
+            if known:
+                log.warning(f"{label} is now served as {served}, where before it was {' or '.join(sorted(known))}.")
+            known.add(served)
+
+    def _escalate(self, call: Call, lane: Lane, fault: Fault) -> None:
+        """Raise where the fault concerns more than this call: the whole run at a first call, else the model."""
+        untried = fault.kind == "rejected" and self.calls.note(f"accepted:{call.settings_id}") is None
+        if untried or (fault.kind == "locked_out" and not lane.answers):
+            refusal = Refused(f"{call.endpoint.label} refused the call: {fault.detail}")
+            self.stop(refusal)
+            raise refusal
+        if fault.kind in ("locked_out", "exhausted"):
+            self._halt(call, lane, fault.detail)
+        elif (wait := fault.retry_after or 0) > self.patience.longest_retry_after:
+            self._halt(call, lane, f"It asks for a wait of {wait / 60:,.0f} minutes: {fault.detail}")
+
+    def _halt(self, call: Call, lane: Lane, why: str, *, outage: bool = False) -> None:
+        if not lane.halt:
+            lane.halt = Halt(why, time.monotonic(), outage)
+            log.warning(f"No more calls go to {call.endpoint.label}. {why}")
+
+    def _notify(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for change in waiting:
+            change.set_result(None)
+
+
+def _succeeds(write: Callable[[], None]) -> bool:
+    with contextlib.suppress(*DISK_ERRORS):
+        write()
+        return True
+    return False
+
+
+def no_room(error: BaseException) -> Stop:
+    return Stop(f"Cannot write to the run's folder ({error}). Free some disk space and run the command again.")

@@ -15,8 +15,9 @@ from dspy.clients.requests import build_request
 from dspy.utils.callback import BaseCallback, with_callbacks
 
 from harness.errors import Refused
+from harness.models.calls import Call
 from harness.models.endpoint import Endpoint, Role
-from harness.models.gateway import Call, Gateway
+from harness.models.gateway import Gateway
 from harness.models.scope import Scope
 from harness.models.thinking import split_reasoning
 from harness.records import Missing, Reply, encodable

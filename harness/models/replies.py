@@ -1,41 +1,62 @@
-"""What litellm returned, as a Reply."""
+"""What litellm returned, as a Reply with its usage and cost."""
 
+import contextlib
+import math
 from typing import Any
+from urllib.parse import urlsplit
 
-from harness.models.endpoint import Endpoint
+from harness.models.calls import Call
 from harness.models.faults import Fault
+from harness.models.prices import Tariff
 from harness.models.thinking import split_reasoning
+from harness.models.vectors import read_vectors
 from harness.records import Missing, Reply, ToolCall, Usage
 
 _FAILED = {"error", "network_error", "abort", "insufficient_system_resource"}
+_OLLAMA_PORT = 11434
 
 
-def read_reply(response: Any, endpoint: Endpoint) -> Reply | Fault:
-    """A Fault where the provider reports a failure inside a successful response."""
+def read_reply(response: Any, call: Call, tariff: Tariff) -> Reply | Fault:
+    """A Fault where the provider reports a failure inside a successful response. It never raises: this was paid for."""
+    try:
+        reply = read_vectors(response, len(call.texts)) if call.role == "embedder" else _completion(response, call)
+    except Exception as error:
+        detail = f"The reply could not be read ({type(error).__name__})."
+        reply = Reply(missing=Missing(reason="unreadable_reply", detail=detail, raw=repr(response)))
+    if isinstance(reply, str):
+        return Fault("transient", "provider_error", reply, billable=True)
+    cost = 0.0 if call.endpoint.model.embedded else None
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        cost = _reported_cost(response.usage) if cost is None else cost
+    return reply.model_copy(update={"cost": tariff.cost(reply.usage) if cost is None and reply.usage else cost})
+
+
+def _completion(response: Any, call: Call) -> Reply | str:
     if not response.choices:
-        return Fault("transient", "provider_error", "The response held no choices.")
+        return "The response held no choices."
     choice = response.choices[0]
     native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
     if str(native).lower() in _FAILED:
-        return Fault("transient", "provider_error", f"The provider ended the reply with '{native}'.")
+        return f"The provider ended the reply with '{native}'."
 
     message = choice.message
     text, thoughts = split_reasoning(message.content or getattr(message, "refusal", None) or "")
     reasoning = "\n\n".join(filter(None, [getattr(message, "reasoning_content", None), thoughts]))
-    filtered = choice.finish_reason == "content_filter"
-    usage = _usage(response)
+    usage, missing = _usage(response), None
+    if choice.finish_reason == "content_filter":
+        missing = Missing(reason="content_filter", detail="The provider withheld it.", raw=text)
+    elif usage and (cut := _cut_by_ollama(call, usage)):
+        missing = Missing(reason="context_overflow", detail=cut, raw=text)
     return Reply(
         text=text.lstrip() if reasoning else text,
         reasoning=reasoning or None,
         tool_calls=tuple(
-            ToolCall(id=call.id, name=call.function.name or "", arguments=call.function.arguments or "{}")
-            for call in message.tool_calls or ()
+            ToolCall(id=tool.id, name=tool.function.name or "", arguments=tool.function.arguments or "{}")
+            for tool in message.tool_calls or ()
         ),
         finish_reason=choice.finish_reason,
-        missing=Missing(reason="content_filter", detail="The provider withheld it.", raw=text) if filtered else None,
+        missing=missing,
         usage=usage,
-        # litellm gives 0 for some models that it has no price for, and for responses without usage.
-        cost=0.0 if endpoint.model.embedded else (usage and response._hidden_params.get("response_cost")) or None,
         served_model=response.model,
         served_by=provider if isinstance(provider := getattr(response, "provider", None), str) else None,
     )
@@ -45,10 +66,35 @@ def _usage(response: Any) -> Usage | None:
     usage = getattr(response, "usage", None)
     if not usage or not (usage.prompt_tokens or usage.completion_tokens):
         return None
+    prompt = usage.prompt_tokens_details
     return Usage(
         input=usage.prompt_tokens,
-        output=usage.completion_tokens,
+        # Some providers leave reasoning out of `completion_tokens`, and count it only in the total.
+        output=max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens),
         reasoning=getattr(usage.completion_tokens_details, "reasoning_tokens", None) or 0,
-        cache_read=getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0,
-        cache_write=getattr(usage, "cache_creation_input_tokens", None) or 0,
+        cache_read=getattr(prompt, "cached_tokens", None) or 0,
+        cache_write=getattr(prompt, "cache_write_tokens", None)
+        or getattr(usage, "cache_creation_input_tokens", 0)
+        or 0,
     )
+
+
+def _reported_cost(usage: Any) -> float | None:
+    cost = float(usage.cost)
+    # With the user's own key at the upstream provider, OpenRouter's `cost` is only its fee.
+    if getattr(usage, "is_byok", False):
+        cost += float(dict(getattr(usage, "cost_details", None) or {}).get("upstream_inference_cost") or 0)
+    return cost if 0 <= cost < math.inf else None
+
+
+def _cut_by_ollama(call: Call, usage: Usage) -> str | None:
+    """Older servers, and the OpenAI route of any, cut a long prompt unasked. A word is at least one token."""
+    endpoint = call.endpoint
+    if endpoint.provider != "ollama_chat" and urlsplit(endpoint.url or "").port != _OLLAMA_PORT:
+        return None
+    if 0 < usage.input < (words := sum(len(text.split()) for text in call.texts)):
+        return (
+            f"Ollama read {usage.input:,} tokens of a prompt of {words:,} words, so it cut the prompt. "
+            "Call it as ollama_chat/NAME with `body: {options: {num_ctx: N}}`."
+        )
+    return None

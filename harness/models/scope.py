@@ -44,3 +44,16 @@ def scope(*names: Any) -> Iterator[Scope]:
     opened = Scope(*names)
     with dspy.context(harness_scope=opened):
         yield opened
+
+
+@contextmanager
+def metered() -> Iterator[list[float]]:
+    """The cost of each reply that is used inside, whether it is replayed or new."""
+    costs: list[float] = []
+    with dspy.context(harness_costs=costs):
+        yield costs
+
+
+def count(reply: Reply) -> None:
+    if (costs := dspy.settings.get("harness_costs")) is not None:
+        costs.append(reply.cost or 0.0)

@@ -11,10 +11,16 @@ from harness.errors import InputError, Stop
 from harness.models.endpoint import Endpoint, Role, settle
 from harness.models.gateway import Gateway
 from harness.models.lm import GatewayLM, GatewayOnly
+from harness.models.purse import Limits, Purse
 from harness.models.spec import Model, public_url
 from harness.records import Rater, digest
+from harness.store.calls import DISK_ERRORS
 from harness.store.folder import RunFolder
 from harness.store.manifest import History
+
+CONCURRENCY = 8
+CONCURRENCY_EMBEDDED = 32
+"""The embedded model is several times as fast in a batch."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Roster:
     judges: tuple[Endpoint, ...] = ()
     helper: Endpoint | None = None
     partner: Endpoint | None = None
+    embedders: tuple[Endpoint, ...] = ()
 
     @classmethod
     def settle(
@@ -33,17 +40,24 @@ class Roster:
         judges: Sequence[Model] = (),
         helper: Model | None = None,
         partner: Model | None = None,
+        embedders: Sequence[Model] = (),
     ) -> "Roster":
-        _require_distinct(subjects, judges, [*filter(None, [helper])], [*filter(None, [partner])])
+        _require_distinct(subjects, judges, [*filter(None, [helper])], [*filter(None, [partner])], embedders)
         return cls(
             tuple(settle(model, "subject") for model in subjects),
             tuple(settle(model, "judge") for model in judges),
             settle(helper, "helper") if helper else None,
             settle(partner, "subject") if partner else None,
+            tuple(settle(model, "embedder") for model in embedders),
         )
 
     def __iter__(self) -> Iterator[Endpoint]:
-        return iter([*self.subjects, *self.judges, *filter(None, [self.helper, self.partner])])
+        return iter([*self.subjects, *self.judges, *filter(None, [self.helper, self.partner]), *self.embedders])
+
+    def require_keys(self) -> None:
+        for endpoint in self:
+            if endpoint.lacks:
+                raise InputError(f"{endpoint.label} needs a key. Set the environment variable {endpoint.lacks}.")
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,8 @@ class Cast:
     partner: GatewayLM | None = None
     helper: GatewayLM | None = None
     judges: tuple[GatewayLM, ...] = ()
+    gateway: Gateway | None = None
+    embedders: tuple[Endpoint, ...] = ()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Cast":
         return self
@@ -62,9 +78,18 @@ class Cast:
 class Session:
     """Enters the roster in the folder's manifest, which the caller saves, and hands out its LMs."""
 
-    def __init__(self, folder: RunFolder, roster: Roster, same_models: Sequence[str] = ()) -> None:
+    rehearsing = False
+    """True in the dry run behind a plan, where replies are filler and nothing may be kept."""
+
+    def __init__(
+        self, folder: RunFolder, roster: Roster, same_models: Sequence[str] = (), limits: Limits | None = None
+    ) -> None:
+        limits = limits or Limits()
         self.folder = folder
-        self.gateway = Gateway(folder.calls)
+        self.roster = roster
+        embedded = {endpoint.model.embedded for endpoint in roster} == {True}
+        self.concurrency = limits.concurrency or (CONCURRENCY_EMBEDDED if embedded else CONCURRENCY)
+        self.gateway = self._open_gateway(limits)
         self._record_urls(roster, same_models)
         self.subjects = {endpoint.label: self._enter(endpoint, "subject") for endpoint in roster.subjects}
         self.judges = {endpoint.label: self._enter(endpoint, "judge") for endpoint in roster.judges}
@@ -75,7 +100,8 @@ class Session:
     def active(self, subject: str | None = None, *, traces: bool = False) -> Iterator[None]:
         """Route DSPy's calls here. Only optimisers need `traces`, which keep some 30 KB a call."""
         first = next(iter(self.subjects.values()), None)
-        cast = Cast(self.subjects[subject] if subject else first, self.partner, self.helper, (*self.judges.values(),))
+        lm, judges = self.subjects[subject] if subject else first, (*self.judges.values(),)
+        cast = Cast(lm, self.partner, self.helper, judges, self.gateway, self.roster.embedders)
         with dspy.context(
             harness_cast=cast,
             lm=next(iter(cast.judges), None),
@@ -89,6 +115,16 @@ class Session:
         self.gateway.stop(Stop("This connection is closed. Call models inside `with harness.connect(...)`."))
         self.gateway.drain()
 
+    def _open_gateway(self, limits: Limits) -> Gateway:
+        self.roster.require_keys()
+        try:
+            self.folder.calls.recover()
+        except DISK_ERRORS as error:
+            raise InputError(f"Cannot use {self.folder.path / 'calls'} ({error}). Is the disk full?") from None
+        purse = Purse(self.roster, self.folder.tallies(), limits)
+        purse.require_prices()
+        return Gateway(self.folder.calls, self.roster, purse, self.concurrency)
+
     def _enter(self, endpoint: Endpoint, role: Role) -> GatewayLM:
         manifest = self.folder.manifest
         histories = {"subject": manifest.models, "judge": manifest.judge_models, "helper": manifest.helper_models}[role]
@@ -98,7 +134,7 @@ class Session:
 
     def _record_urls(self, roster: Roster, same_models: Sequence[str]) -> None:
         known = self.folder.manifest.endpoints
-        answered = {tally.model for tally in self.folder.tallies()}
+        answered = {tally.model for tally in self.folder.tallies() if tally.calls}
         for endpoint in roster:
             label, url = endpoint.label, public_url(endpoint.url)
             if label in answered and known.get(label, url) != url and label not in same_models:

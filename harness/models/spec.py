@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from harness.records import Data, Record
+from harness.records import Data, Record, Usage
 
 EMBEDDED = "embedded/"
 _WRITTEN = re.compile(r"(?:(?P<label>[^=@]+)=)?(?P<name>.*?)(?:@(?P<url>\w+://.*|[\w.-]+:\d{2,5}(?:/.*)?))?", re.S)
@@ -25,6 +25,36 @@ class Sampling(Record):
         return {name: value for name in Sampling.model_fields if (value := getattr(self, name)) is not None}
 
 
+class Price(Record):
+    """US dollars a million tokens. `INPUT,OUTPUT[,CACHE_READ[,CACHE_WRITE]]` will do."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+    cache_read: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """By default as `input`."""
+    cache_write: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """By default a quarter more than `input`, as Anthropic charges."""
+    request: float = Field(0, ge=0, allow_inf_nan=False)
+    """Dollars a call."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, given: Any) -> Any:
+        rates = re.split("[,/:]", given.replace("$", "")) if isinstance(given, str) else given
+        if not isinstance(rates, list | tuple):
+            return given
+        if not 2 <= len(rates) <= 4:
+            raise ValueError("a price is INPUT,OUTPUT in US dollars a million tokens, as in 0.50,1.50")
+        return dict(zip(cls.model_fields, rates, strict=False))
+
+    def of(self, usage: Usage) -> float:
+        read = self.input if self.cache_read is None else self.cache_read
+        write = 1.25 * self.input if self.cache_write is None else self.cache_write
+        fresh = max(usage.input - usage.cache_read - usage.cache_write, 0)
+        prompt = fresh * self.input + usage.cache_read * read + usage.cache_write * write
+        return self.request + (prompt + usage.output * self.output) / 1e6
+
+
 class Model(Sampling):
     """A model by its litellm name. Wherever one is expected, `NAME` or `LABEL=NAME@URL` will do."""
 
@@ -38,6 +68,17 @@ class Model(Sampling):
     """Sent with each call and never stored."""
     body: Data = {}
     """Further fields of the request, such as OpenRouter's `provider`."""
+    tools: bool | None = None
+    """Whether it takes tool calls; by default guessed from its name."""
+    price: Price | None = None
+    output_limit: int | None = Field(None, ge=1)
+    """The most tokens that one reply can be billed for, where max_tokens does not bound its reasoning."""
+    concurrency: int | None = Field(None, ge=1)
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
+    timeout: float | None = Field(None, gt=0)
+    """Seconds to wait for a reply."""
+    prompt_caching: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -58,6 +99,16 @@ class Model(Sampling):
         if url is not None and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
             raise ValueError("a model's URL starts with http:// or https://, as in http://localhost:8000/v1")
         return url
+
+    @field_validator("body")
+    @classmethod
+    def _keeps_the_call_whole(cls, body: dict[str, Any]) -> dict[str, Any]:
+        for name in sorted(body.keys() & {"model", "messages", "max_tokens", "max_completion_tokens", "n", "stream"}):
+            raise ValueError(f"`body` cannot set '{name}', which would escape the record and the budget")
+        for name in ("options", "provider"):
+            if not isinstance(body.get(name, {}), dict):
+                raise ValueError(f"'{name}' in `body` must be a mapping")
+        return body
 
     @property
     def embedded(self) -> bool:

@@ -10,6 +10,7 @@ from harness.judging.comparing import Comparison
 from harness.models.lm import GatewayLM
 from harness.models.session import Session, rater_of, seated
 from harness.records import digest, verdict_id
+from harness.running.work import Place
 from harness.store.folder import RunFolder
 from harness.store.log import Summary
 
@@ -27,8 +28,11 @@ class ComparisonJob:
         return verdict_id(targets, None, self.comparison.name, self.version, rater_of([self.judge_model]), 0)
 
     @property
-    def model(self) -> str:
-        return self.judge_model.endpoint.label
+    def place(self) -> Place:
+        first = self.shown[0]
+        kind = (self.comparison.name, first["probe"], str(len(self.shown)))
+        group = frozenset(summary["id"] for summary in self.shown)
+        return Place(self.judge_model.endpoint.label, kind, first["replicate"] or 0, group)
 
     def needs_conversation(self, folder: RunFolder) -> bool:
         return False

@@ -1,95 +1,82 @@
-"""Running a study into a folder, or judging what a folder holds: only what is missing is done."""
+"""Carrying out work on a folder, or planning it: only what is missing is done."""
 
 import importlib.metadata
 import logging
 import platform
 import threading
-from collections.abc import Iterable, Sequence
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from harness.design.settings import CallSettings
-from harness.design.study import Study
-from harness.errors import Refused, Stop
+from harness.errors import InputError, Refused, Stop
 from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
+from harness.models.prices import dollars
 from harness.models.session import Roster, Session
-from harness.models.spec import Model
 from harness.records import now
-from harness.running.comparisons import Comparisons
-from harness.running.schedule import Schedule
-from harness.running.work import Job, assignments
+from harness.running.allowance import Allowance, Unlimited
+from harness.running.plan import Plan, plan_of
+from harness.running.rehearsal import estimate, rehearsing
+from harness.running.work import Task, Work
 from harness.running.workers import Workers
 from harness.store.folder import RunFolder
-from harness.store.manifest import History, Invocation, Manifest
+from harness.store.manifest import History, Manifest
 
 log = logging.getLogger(__name__)
 
-CONCURRENCY = 8
-CONCURRENCY_EMBEDDED = 32
-"""The embedded model is several times as fast in a batch."""
 
-
-def run_study(study: Study, cancelled: threading.Event) -> None:
-    roster = Roster.settle(study.models, study.judge_models, study.helper_model, study.partner_model)
-    for endpoint in [*roster.subjects, *filter(None, [roster.partner])]:
-        for condition in study.conditions:
-            endpoint.require(condition.sampling)
-    with RunFolder.for_writing(study.out, study.experiment.name) as folder:
-        session = Session(folder, roster, study.settings.same_models)
-        schedule = Schedule(study, session)
-        stages = {"trials": schedule, "comparisons": Comparisons(study, session)}
-        _carry_out(session, roster, stages, _register(folder.manifest, study, schedule), study.settings, cancelled)
-
-
-def judge_run(
-    path: Path, judges: dict[str | None, list[Scorer]], models: Sequence[Model], settings: CallSettings
-) -> None:
-    """Have the current transcripts of each probe scored by its `judges`."""
-    needed = any(bench for listed in judges.values() for judge in listed for bench in judge.benches(models))
-    roster = Roster.settle(judges=models if needed else ())
-    with RunFolder.for_writing(path) as folder:
-        session = Session(folder, roster, settings.same_models)
-        assigned = {probe: assignments(listed, session) for probe, listed in judges.items()}
-        _register_judges(folder.manifest, (judge for listed in judges.values() for judge in listed))
-        transcripts = [summary for summary in folder.current() if summary["probe"] in assigned]
-        cells = dict.fromkeys((summary["model"], summary["probe"]) for summary in transcripts)
-        invocation = Invocation(
-            action="judge",
-            design={"judge_models": list(session.judges)},
-            scoring=[each.scoring(model, probe) for model, probe in cells for each in assigned[probe]],
-        )
-        # In the order of their ids, which has nothing to do with their arms.
-        jobs = [Job(s["key"], s["model"], assigned[s["probe"]]) for s in sorted(transcripts, key=lambda s: s["id"])]
-        _carry_out(session, roster, {"trials": jobs}, invocation, settings, threading.Event())
-
-
-def _carry_out(
-    session: Session,
+def carry_out(
+    path: Path,
+    name: str | None,
     roster: Roster,
-    stages: dict[str, Iterable[Any]],
-    invocation: Invocation,
     settings: CallSettings,
-    cancelled: threading.Event,
-) -> None:
-    """Each stage's jobs are gone through more than once, and never held in memory. A stage waits for the one before."""
-    folder = session.folder
-    if not all(job.is_done(folder) for jobs in stages.values() for job in jobs):
-        talking = any(job.needs_conversation(folder) for jobs in stages.values() for job in jobs)
-        for endpoint in roster if talking else roster.judges:
+    arrange: Callable[[Session], Work],
+    cancelled: threading.Event | None = None,
+) -> Plan | None:
+    """Do the work that `arrange` sets out in the folder, which is made if it has a `name`.
+
+    How it ended is the status of the work's invocation. With `settings.plan`, only say what it would cost. `arrange`
+    may be called on a dry run's session, and so must write only through `session.folder`.
+    """
+    try:
+        if settings.plan:
+            with rehearsing(path, name, roster, settings) as rehearsal:
+                return plan_of(rehearsal, arrange(rehearsal))
+        roster.require_keys()
+        with RunFolder.for_writing(path, name) as folder:
+            session = Session(folder, roster, settings.same_models, settings.limits)
+            work, costs = arrange(session), {}
+            if settings.budget is not None and len(work.stages) > 1:
+                with rehearsing(path, name, roster, settings) as rehearsal:
+                    costs = {noun: stage.cost for noun, stage in estimate(rehearsal, arrange(rehearsal)).items()}
+            work.invocation.given = settings.as_given() | work.invocation.given
+            _do(session, work, costs, cancelled or threading.Event())
+    except Refused as refusal:
+        raise InputError(str(refusal)) from refusal.__cause__
+    return None
+
+
+def _do(session: Session, work: Work, costs: dict[str, float], cancelled: threading.Event) -> None:
+    """`costs` is what each stage is expected to cost, by which a budget is shared among them."""
+    folder, invocation, roster = session.folder, work.invocation, session.roster
+    if not all(job.is_done(folder) for jobs in work.stages.values() for job in jobs):
+        talking = any(job.needs_conversation(folder) for jobs in work.stages.values() for job in jobs)
+        for endpoint in roster if talking else [*roster.judges, *roster.embedders]:
             endpoint.require_reachable()
 
-    invocation.given = settings.as_given()
     invocation.packages = _packages()
     folder.manifest.invocations.append(invocation)
     folder.save_manifest()
-    embedded = any(True for _ in roster) and all(endpoint.model.embedded for endpoint in roster)
-    concurrency = settings.concurrency or (CONCURRENCY_EMBEDDED if embedded else CONCURRENCY)
     invocation.status = "interrupted"
     try:
+        left = 0
         with closing(session):
-            left = sum(_do_stage(session, noun, jobs, concurrency, cancelled) for noun, jobs in stages.items())
+            for noun, jobs in work.stages.items():
+                own, later = costs.pop(noun, 0.0), sum(costs.values())
+                left += _do_stage(session, noun, jobs, own / (own + later) if own and later else 1.0, cancelled)
         invocation.status = "unfinished" if left else "finished"
     except Refused:
         invocation.status = "refused"
@@ -102,57 +89,65 @@ def _carry_out(
         folder.save_manifest()
 
 
-def _do_stage(session: Session, noun: str, jobs: Iterable[Any], concurrency: int, cancelled: threading.Event) -> int:
-    """Returns how many jobs are left unfinished."""
-    folder = session.folder
-    done = [job.is_done(folder) for job in jobs]
-    if any(done):
-        log.warning(f"{sum(done):,} of {len(done):,} {noun} are already in {folder.path}, and are not run again.")
-    if all(done):
-        return 0
-    Workers(session, (job for job in jobs if not job.is_done(folder))).run(done.count(False), concurrency, cancelled)
-    if left := sum(not job.is_done(folder) for job in jobs):
-        log.warning(f"{left:,} {noun} are unfinished because calls failed. The same command tries them again.")
-    return left
+def _do_stage(session: Session, noun: str, jobs: Iterable[Task], share: float, cancelled: threading.Event) -> int:
+    """Spend at most about `share` of what is left of the budget. Returns how many jobs are left unfinished."""
+    folder, gateway, purse = session.folder, session.gateway, session.gateway.purse
+    pending: Counter[str | None] = Counter()
+    held = 0
+    for job in jobs:
+        if job.is_done(folder):
+            held += 1
+        else:
+            pending[job.place.model] += 1
+    if held:
+        log.warning(
+            f"{held:,} of {held + pending.total():,} {noun} are already in {folder.path}, and are not run again."
+        )
+
+    cap = None if purse.cap is None else purse.spent + share * (purse.cap - purse.spent)
+    while pending:
+        to_do = (job for job in jobs if not job.is_done(folder))
+        allowance = Unlimited(to_do) if cap is None else Allowance(to_do, gateway, folder, cap)
+        workers = Workers(session, allowance, pending)
+        try:
+            workers.run(noun, cancelled)
+        finally:
+            allowance.save()
+        pending = pending - workers.finished
+        if pending and not (workers.finished.total() and _revive(session)):
+            log.warning(f"{pending.total():,} {noun} are unfinished{_why(session, workers, allowance)}")
+            break
+    return pending.total()
 
 
-def _register(manifest: Manifest, study: Study, schedule: Schedule) -> Invocation:
-    """Make the study's versions the current ones."""
-    experiment = study.experiment
-    manifest.name, manifest.description = experiment.name, experiment.description
-    manifest.experiment = experiment.name if experiment.sections else None
-    manifest.wording, manifest.analysis = study.wording, study.analysis
-    for condition in study.conditions:
-        manifest.conditions.setdefault(condition.name, History()).use(condition.definition)
-    for program in study.programs:
-        name = program.probe.name
-        manifest.probes.setdefault(name, History()).use(schedule.probes[name])
-        items = manifest.items.setdefault(name, {})
-        for retired in items.keys() - {item.id for item in program.probe.items_for(study.seed)}:
-            items[retired].current = None
-        for item in study.items[name]:
-            items.setdefault(item.id, History()).use(item.definition)
-    _register_judges(manifest, [*study.judges, *study.comparisons])
-    return Invocation(
-        action="run",
-        design={
-            "models": [model.label for model in study.models],
-            "judge_models": [model.label for model in study.judge_models],
-            "probes": {probe: [item.id for item in items] for probe, items in study.items.items()},
-            "conditions": [condition.name for condition in study.conditions],
-            "replicates": study.replicates,
-            "seed": study.seed,
-        },
-        scoring=[
-            each.scoring(model.label, probe)
-            for model in study.models
-            for probe, assigned in schedule.assignments.items()
-            for each in assigned
-        ],
-    )
+def _revive(session: Session) -> bool:
+    """Give another chance to the models that went down a while ago, as the others worked on."""
+    long_ago = time.monotonic() - session.gateway.patience.outage
+    down = [lane for lane in session.gateway.lanes.values() if lane.halt and lane.halt.outage]
+    due = [lane for lane in down if lane.halt and lane.halt.since < long_ago]
+    for lane in due:
+        lane.revive()
+    return bool(due)
 
 
-def _register_judges(manifest: Manifest, judges: Iterable[Scorer | Comparison]) -> None:
+def _why(session: Session, workers: Workers, allowance: Unlimited) -> str:
+    purse, lanes = session.gateway.purse, session.gateway.lanes
+    if workers.over_budget:
+        return f". {workers.over_budget} Raise --budget to go on."
+    if allowance.spent and purse.cap is not None:
+        return (
+            f", since {dollars(purse.spent)} of the budget of {dollars(purse.cap)} is spent and the rest would not "
+            "finish a balanced set of them. Raise --budget to go on."
+        )
+    failures = [
+        f"\n  {label}: {lane.halt.why if lane.halt else lane.last_failure.detail}"
+        for label, lane in lanes.items()
+        if lane.last_failure
+    ]
+    return f" because calls failed. The same command tries them again.{''.join(failures)}"
+
+
+def register_judges(manifest: Manifest, judges: Iterable[Scorer | Comparison]) -> None:
     for judge in judges:
         manifest.judges.setdefault(judge.name, History()).use(judge.definition(), judge.version)
         manifest.measures[judge.name] = list(judge.measures)

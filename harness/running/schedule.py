@@ -8,7 +8,7 @@ from harness.design.study import Study
 from harness.dialogue.probe import Probe
 from harness.models.session import Session
 from harness.records import Trial, digest
-from harness.running.work import Job, Script, assignments
+from harness.running.work import Job, Place, Script, assignments
 
 
 def probe_definition(probe: Probe, session: Session) -> dict[str, Any]:
@@ -58,4 +58,6 @@ class Schedule:
                         partner=partner,
                         versions={**versions, "model": models[model], "condition": conditions[condition.name]},
                     )
-                    yield Job(trial.key, model, self.assignments[probe.name], Script(trial, probe, item, condition))
+                    script = Script(trial, probe, item, condition)
+                    place = Place(model, (probe.name, condition.name), replicate, (probe.name, item.id))
+                    yield Job(trial.key, model, self.assignments[probe.name], script, place)

@@ -1,18 +1,52 @@
 """The unit of work: one trial's conversation and its verdicts, less what the folder already holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from harness.design.lookup import located
 from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import Condition, Item
 from harness.errors import Refused
 from harness.judging.scorer import Scorer
+from harness.models.embedder import paid_embedders
 from harness.models.lm import GatewayLM
 from harness.models.session import Session, rater_of, seated
 from harness.records import Rater, Transcript, Trial, verdict_id
 from harness.store.folder import RunFolder
-from harness.store.manifest import Scoring
+from harness.store.manifest import Invocation, Scoring
+
+
+class Place(NamedTuple):
+    """Where a job stands among the others."""
+
+    model: str | None
+    """Whose queue and row of progress it is in."""
+    kind: tuple[str | None, ...] = ()
+    """A model's jobs of one kind cost about the same."""
+    replicate: int = 0
+    block: Hashable = None
+    """Under a budget, consecutive jobs of one block start together or not at all."""
+
+
+class Task(Protocol):
+    """What the runner needs of a job."""
+
+    @property
+    def place(self) -> Place: ...
+
+    def needs_conversation(self, folder: RunFolder) -> bool: ...
+
+    def is_done(self, folder: RunFolder) -> bool: ...
+
+    def do(self, session: Session) -> None: ...
+
+
+@dataclass(frozen=True)
+class Work:
+    invocation: Invocation
+    stages: Mapping[str, Iterable[Task]]
+    """By what their jobs are called. A stage waits for the one before, and is gone through more than once."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +85,11 @@ class Job:
     assignments: Sequence[Assignment]
     script: Script | None = None
     """None where stored transcripts are only judged."""
+    at: Place | None = None
+
+    @property
+    def place(self) -> Place:
+        return self.at or Place(self.model, tuple(each.judge.name for each in self.assignments))
 
     def needs_conversation(self, folder: RunFolder) -> bool:
         entry = folder.transcripts.entries.get(self.key)
@@ -80,6 +119,8 @@ class Job:
             else:
                 transcript = folder.transcripts[self.key]
             for each, repeat in self.unjudged(folder):
+                if session.rehearsing and not (each.bench or paid_embedders([each.judge])):
+                    continue
                 try:
                     with seated(each.bench):
                         verdicts = each.judge.verdicts(transcript, repeat)

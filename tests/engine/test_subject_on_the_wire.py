@@ -95,7 +95,7 @@ def test_paraphrases_are_used_in_turn(server, run):
 def test_trials_run_concurrently_up_to_the_limit(server, run):
     async def wait_for_company(request):
         for _ in range(300):
-            if server.most_in_flight >= 40:
+            if request.number == 0 or server.most_in_flight >= 40:
                 break
             await asyncio.sleep(0.02)
         return "Hello."
