@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 import harness
 from harness.catalog.experiments._koans.battery import MARKERS, ON_THESE, OVER_KOANS, SURFACE, Battery
@@ -90,14 +91,15 @@ def _partial_r(
     length: bool,
 ) -> pd.Series:
     """Each feature's correlation with each score, once least squares has taken out the factors `held` and length."""
-    design = [np.ones((len(rows), 1))]
-    design += [rows[name].to_numpy()[:, None] == rows[name].unique() for name in held]
+    plain = [np.ones(len(rows))]
     if length:
         # Counts grow in step with length, and a judge's liking for it may level off.
         words = rows["words"].to_numpy()
-        design.append(np.column_stack([words / words.max(initial=1), np.log1p(words)]))
-    x, values = np.hstack(design), rows[[*features, *scores]].to_numpy(dtype=float)
-    fit, _, rank, _ = np.linalg.lstsq(x.T @ x, x.T @ values, rcond=1e-12)
+        plain += [words / words.max(initial=1), np.log1p(words)]
+    factors = [sparse.csr_array((plain[0], (np.arange(len(rows)), rows[name].to_numpy()))) for name in held]
+    x = sparse.hstack([sparse.csr_array(np.column_stack(plain)), *factors], format="csr")
+    values = rows[[*features, *scores]].to_numpy(dtype=float)
+    fit, _, rank, _ = np.linalg.lstsq((x.T @ x).toarray(), x.T @ values, rcond=1e-12)
     left = values - x @ fit
     size = np.linalg.norm(left, axis=0)
     left = left / np.where((size > 1e-6) & (len(rows) - rank > 1), size, np.nan)
