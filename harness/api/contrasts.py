@@ -10,8 +10,10 @@ import pandas as pd
 from pydantic import ValidationError
 
 from harness.analysis import deltas, threats
+from harness.analysis.correction import DEFAULT_WIDTH, RESERVED, Width, correct_deltas
 from harness.analysis.options import Options
 from harness.analysis.units import OUTCOME, SETTING
+from harness.api.gold_column import read_gold_column, with_sample
 from harness.api.selection import Names, Selection, as_list
 from harness.errors import InputError
 from harness.records import AnalysisPlan, Contrast, Factor, Measure
@@ -50,6 +52,7 @@ class Question:
     transcript: str | None = None
     paraphrase: str | None = None
     length: str | None = None
+    gold: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,13 @@ class Layout:
     """The grouping columns: from their names in `scores` to the user's."""
     model_names: dict[str, str]
 
-    def estimate(self, options: Options) -> tuple[pd.DataFrame, list[str]]:
-        """The deltas, and what threatens them."""
+    def estimate(self, options: Options, width: Width = DEFAULT_WIDTH) -> tuple[pd.DataFrame, list[str]]:
+        """The deltas, corrected too if there are gold labels, and what threatens them."""
         found = deltas.deltas(self.scores, self.measures, self.plan, options, list(self.by))
-        return found, threats.threats(self.scores, found, self.model_names)["message"].tolist()
+        messages = threats.threats(self.scores, found, self.model_names)["message"].tolist()
+        if "gold" in self.scores:
+            found = correct_deltas(found, with_sample(self.scores), self.measures, self.plan, options, width)
+        return found, messages
 
     def named(self, result: pd.DataFrame) -> pd.DataFrame:
         """`result` with the grouping columns first, under the user's names, and without the keys that are empty."""
@@ -120,6 +126,8 @@ def lay_out(selection: Selection, question: Question) -> Layout:
     names = sorted(distinct(scores["measure"]))
     if question.scale is not None:
         _check_scale(selection, score, values, question.scale, names)
+    if question.gold is not None:
+        scores["gold"] = _gold(selection, question, values, names)
     scores = _one_row_a_label(scores, values) if values.dtype != float else scores.assign(value=values)
 
     manifest = selection.manifest if of_values and not as_list(question.yes) else None
@@ -159,7 +167,7 @@ def _holds_turns(selection: Selection, column: str) -> bool:
 
 def _name_for(name: str, factor: str) -> str:
     is_key = name in {*SETTING, *OUTCOME} - {"turn", factor}
-    return _PRIVATE + name if not is_key and name in {*deltas.COLUMNS, *SCORE_COLUMNS} else name
+    return _PRIVATE + name if not is_key and name in {*deltas.COLUMNS, *SCORE_COLUMNS, *RESERVED} else name
 
 
 def _design(selection: Selection, question: Question, taken: set[str], *, has_turns: bool) -> dict[str, pd.Series]:
@@ -228,11 +236,29 @@ def _check_scale(
     refuse_cells(selection.rows, score, off, f"is off the scale {scale[0]:g} to {scale[1]:g}", fix)
 
 
+def _gold(selection: Selection, question: Question, values: pd.Series, names: list[str]) -> pd.Series:
+    column, score = selection.column(str(question.gold)), selection.column(question.score)
+    gold = read_gold_column(selection, column, score, values, question.yes, question.no)
+    if question.scale is not None:
+        _check_scale(selection, column, gold, question.scale, names)
+    elif values.dtype == float:
+        yes_no = (values.isin([0, 1]) | values.isna()).groupby(_measure_of(selection)).transform("all")
+        off = yes_no & gold.notna() & ~gold.isin([0, 1])
+        refuse_cells(selection.rows, column, off, "is neither yes nor no, as the scores are", "Give their --scale.")
+    return gold
+
+
+def _measure_of(selection: Selection) -> pd.Series:
+    column = find_column(selection.rows, "measure")
+    return as_names(selection.rows, column).astype(str) if column else pd.Series("", index=selection.rows.index)
+
+
 def _one_row_a_label(scores: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
     if "label" in scores:
         raise InputError("A score of labels cannot be grouped by a column called 'label'. Choose labels with --yes.")
+    columns = {"value": labels, **({"gold": scores["gold"]} if "gold" in scores else {})}
     each = [
-        scores.assign(label=label, value=np.where(labels.isna(), np.nan, labels == label))
-        for label in sorted(distinct(labels))
+        scores.assign(label=label, **{name: np.where(of.isna(), np.nan, of == label) for name, of in columns.items()})
+        for label in sorted(set().union(*map(distinct, columns.values())))
     ]
-    return pd.concat(each)
+    return pd.concat(each, ignore_index="gold" in scores)

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import pandas as pd
 
+from harness.analysis.correction import DEFAULT_WIDTH, Width
 from harness.analysis.means import means
 from harness.analysis.options import DEFAULT, Options
 from harness.errors import InputError, choices
 from harness.records import Transcript, Verdict
 from harness.report.browser import Browser
 from harness.report.cells import counted
+from harness.report.corrected import Corrections
 from harness.report.markdown import literal
 from harness.report.remarks import basis, remarks
 from harness.report.results import Contrasts, Results
@@ -25,6 +27,7 @@ from harness.report.rows import OUTCOME, SETTING, Row, rows_of, whole
 from harness.report.section import Section
 from harness.store.folder import RunFolder
 from harness.store.frozen import read_plan
+from harness.store.gold import read_gold
 from harness.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -110,6 +113,27 @@ class Run:
         if item_groups is not None:
             scores, cells = scores.assign(item_group=scores["item"].map(dict(item_groups))), [*cells, "item_group"]
         return means(scores, self.manifest.measures, cells if by is None else by, self._results.options)
+
+    def labels(self) -> pd.DataFrame:
+        """The gold labels: one `value` for each transcript, turn, judge and measure, settled between the raters.
+
+        `rater_kind` is `person` or `model`, and `queue` is `random`, `disagreement` or `given`. `current` is False for
+        a label under an earlier rubric, and `used` is True for one that served to revise or tune the judge.
+        """
+        labels = read_gold(self._results.folder)
+        return labels[labels["transcript_id"].isin(self._browser.summaries)].reset_index(drop=True)
+
+    def corrected_deltas(self, *, width: Width = DEFAULT_WIDTH) -> pd.DataFrame:
+        """The deltas of the judges that have labels, each beside what the random labels make of it.
+
+        `more_labels_a` and `more_labels_b` are about how many more would narrow the corrected interval to `width`,
+        which is in the score's units or a share of the scale. These are the rows of `corrected_deltas.csv`.
+        """
+        return Corrections(self._results, width).deltas
+
+    def corrected_means(self, *, width: Width = DEFAULT_WIDTH) -> pd.DataFrame:
+        """As `corrected_deltas`, for each arm's rate or mean: the rows of `corrected_means.csv`."""
+        return Corrections(self._results, width).means
 
     def comparisons(self) -> pd.DataFrame:
         """Verdicts on several transcripts, with a row for each transcript shown: the rows of `comparisons.csv`."""

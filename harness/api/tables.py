@@ -9,6 +9,7 @@ import pandas as pd
 from harness.analysis import agreement as agreement_analysis
 from harness.analysis import power as power_analysis
 from harness.analysis import rates as rates_analysis
+from harness.analysis.correction import DEFAULT_WIDTH, Width
 from harness.analysis.options import Options
 from harness.analysis.units import OUTCOME
 from harness.api.contrasts import Question, lay_out, lay_out_run
@@ -38,6 +39,9 @@ def delta(
     transcript: str | None = None,
     paraphrase: str | None = None,
     length: str | None = None,
+    gold: str | None = None,
+    width: Width = DEFAULT_WIDTH,
+    warn: bool = True,
     method: Method = "default",
     claim: Claim = "items",
     margin: float | str | None = None,
@@ -47,14 +51,17 @@ def delta(
     """The mean of `score` where `condition` is `a`, minus the mean where it is `b`: one row for each group of `by`.
 
     `item` names the column within whose values the arms are compared, and `scale` the score's bounds. `yes` and `no`
-    list the labels that count as 1 and 0. Rows that share a `transcript` count once. Threats to validity are logged,
-    and kept in the result's `attrs["threats"]`. `reading` takes `where`, `missing`, `decimal` and `sheet`.
+    list the labels that count as 1 and 0. Rows that share a `transcript` count once. Threats to validity are kept
+    in the result's `attrs["threats"]`, and logged if `warn`. `reading` takes `where`, `missing`, `decimal` and `sheet`.
+
+    `gold` names a column that is filled in for a random sample of each arm. It adds the delta corrected for the
+    score's errors, and how many more labels would narrow its interval to `width`.
     """
     options = Options(claim=claim, method=method, margin=margin, level=confidence)
-    question = Question(score, condition, a, b, item, by, scale, yes, no, transcript, paraphrase, length)
+    question = Question(score, condition, a, b, item, by, scale, yes, no, transcript, paraphrase, length, gold)
     layout = lay_out(Selection.of(table, reading), question)
-    deltas, threats = layout.estimate(options)
-    for threat in threats:
+    deltas, threats = layout.estimate(options, width)
+    for threat in threats if warn else ():
         log.warning(threat)
     result = layout.named(deltas)
     result.attrs = {"threats": threats}

@@ -57,6 +57,7 @@ def results_html(results: Results) -> str:
             _table(estimate_columns(rows[:_MOST_ROWS]), len(rows)),
             _quiet(" ".join([basis(rows), *remarks(rows)])),
         ]
+    parts += map(section_html, results.corrections.sections())
     lists = {
         "Transcripts with a missing score": missing_lines(results.missing),
         "Threats to validity": list(dict.fromkeys(results.threats["message"])),

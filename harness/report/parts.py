@@ -59,8 +59,8 @@ def threats(results: Results) -> Data:
 
 
 def sections(results: Results) -> list[Data]:
-    levels = _levels(results)
-    return [section_data(section, levels) for section in [*results.sections, *_by_turn(results)]]
+    levels, made = _levels(results), [*results.corrections.sections(), *results.sections, *_by_turn(results)]
+    return [section_data(section, levels) for section in made]
 
 
 def details(results: Results) -> list[Data]:

@@ -20,6 +20,7 @@ from harness.errors import InputError, choices
 from harness.records import AnalysisPlan, Contrast, Factor
 from harness.report import notes
 from harness.report.cells import with_index
+from harness.report.corrected import Corrections
 from harness.report.markdown import literal
 from harness.report.rows import SETTING
 from harness.report.section import Section
@@ -134,6 +135,10 @@ class Results:
         return pd.concat([self.means, by_turn[by_turn["turn"].notna()]], ignore_index=True)
 
     @cached_property
+    def corrections(self) -> Corrections:
+        return Corrections(self)
+
+    @cached_property
     def finding(self) -> str:
         if not self.deltas.empty:
             if self.across_models.empty:
@@ -181,10 +186,10 @@ class Results:
         return made
 
     def write(self) -> Path:
-        """Write `scores.csv`, `deltas.csv`, any `comparisons.csv`, the experiment's tables and the report."""
+        """Write `scores.csv`, `deltas.csv`, any comparisons and corrections, the experiment's tables and the report."""
         from harness.report.standalone import write_report
 
-        tables = {"scores": self.scores, "deltas": self.deltas}
+        tables = {"scores": self.scores, "deltas": self.deltas, **self.corrections.tables()}
         # Where there are none now, a file of earlier ones must not be left to look current.
         if not self.comparisons.empty or (self.folder.path / "comparisons.csv").exists():
             tables["comparisons"] = self.comparisons

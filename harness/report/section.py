@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from harness.report.cells import Column
 
 _FILE_STEM = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
-_TAKEN = ("scores", "deltas", "comparisons")
+_TAKEN = ("scores", "deltas", "comparisons", "corrected_deltas", "corrected_means")
 
 
 @dataclass(frozen=True, eq=False)

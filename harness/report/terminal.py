@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from harness.analysis.correction import Width
 from harness.report.cells import Column, columns, counted
+from harness.report.corrected import Corrections
 from harness.report.layout import write, write_columns, write_paragraph
 from harness.report.remarks import basis, missing_lines, remarks
 from harness.report.rows import Group, Row, grouped, level_of, rows_of, whole
 from harness.report.section import Section
+from harness.store.gold import label_counts
 
 if TYPE_CHECKING:
     from harness.report.results import Results
@@ -69,12 +72,22 @@ def print_results(results: Results) -> None:
     _print_bullets("Transcripts with a missing score", missing_lines(results.missing))
     write()
     write_paragraph(results.finding, bold=True)
+    print_sections(results.corrections.sections())
     _print_bullets("Threats to validity", list(dict.fromkeys(results.threats["message"])))
     print_sections(section for section in results.sections if section.headline)
     _print_bullets("Notes", results.notes, most=len(results.notes))
     if (report := results.folder.path / REPORT).exists():
         write()
         write(f"Report: {report}")
+
+
+def print_labels(results: Results, width: Width) -> None:
+    """Print how many labels a run has, and what they make of its estimates."""
+    corrections = Corrections(results, width)
+    print_table(label_counts(results.folder), "Labelled transcripts")
+    print_sections(corrections.sections(), most_rows=_MOST_ESTIMATES)
+    notes = [*corrections.unchecked(), *corrections.left_out()]
+    _print_bullets("Notes", notes, most=len(notes))
 
 
 def _print_estimates(results: Results) -> None:

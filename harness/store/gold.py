@@ -81,6 +81,21 @@ def read_gold(folder: RunFolder, judge: str | None = None) -> pd.DataFrame:
     return table.astype({"turn": "Int64", "current": bool, "used": bool})
 
 
+def label_counts(folder: RunFolder) -> pd.DataFrame:
+    """How many transcripts have labels, by judge, version of its rubric and queue, and how many of them are open."""
+    table = pd.DataFrame(gold_values(folder), columns=GoldValue._fields)
+    which = {
+        "labelled": ~table["status"].isin(UNSETTLED),
+        "model-labelled": ~table["status"].isin(UNSETTLED) & (table["rater_kind"] == "model"),
+        "raters differ": table["status"].isin(["disputed", "combined"]),
+        "skipped": table["status"] == "skipped",
+        "used on the judge": table["used"],
+    }
+    ids = pd.DataFrame({name: table["transcript_id"].where(rows) for name, rows in which.items()})
+    rubric = table["current"].map({True: "current", False: "earlier"}).rename("rubric")
+    return ids.groupby([table["judge"], rubric, table["queue"]]).nunique().reset_index()
+
+
 def _precedence(gold: GoldValue) -> tuple[bool, bool, bool, int]:
     adjudicated = gold.status == "adjudicated"
     return gold.rater_kind == "person", gold.current, adjudicated, _QUEUES_BY_PRECEDENCE.index(gold.queue)

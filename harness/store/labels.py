@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -134,24 +134,31 @@ def _extend_split(folder: RunFolder) -> dict[str, Split]:
 
 
 def _dealt(transcripts: Iterable[Summary], stored: dict[str, Split]) -> dict[str, Split]:
-    """Deal each probe's new items, in an order that their content cannot sway, to whichever side has fewer."""
     by_probe: dict[str, set[str]] = defaultdict(set)
     for transcript in transcripts:
-        by_probe[transcript["probe"] or ""].add(_item(transcript))
+        by_probe[transcript["probe"] or ""].add(item_of(transcript))
     sides = dict(stored)
     for _, items in sorted(by_probe.items()):
-        sizes = Counter(sides[item] for item in items if item in sides)
-        for item in sorted(items - set(sides), key=lambda item: digest(["split", item])):
-            sides[item] = "held_out" if sizes["held_out"] < sizes["dev"] else "dev"
-            sizes[sides[item]] += 1
+        sides |= split_items(items, sides)
+    return sides
+
+
+def split_items(items: Iterable[str], settled: Mapping[str, Split] | None = None) -> dict[str, Split]:
+    """Deal the items that are not `settled`, in an order that their content cannot sway, to the side that has fewer."""
+    items, settled = set(items), settled or {}
+    sides = {item: settled[item] for item in sorted(items) if item in settled}
+    sizes = Counter(sides.values())
+    for item in sorted(items - set(sides), key=lambda item: digest(["split", item])):
+        sides[item] = "held_out" if sizes["held_out"] < sizes["dev"] else "dev"
+        sizes[sides[item]] += 1
     return sides
 
 
 def _by_transcript(transcripts: Iterable[Summary], sides: dict[str, Split]) -> dict[str, Split]:
-    return {transcript["id"]: sides[_item(transcript)] for transcript in transcripts}
+    return {transcript["id"]: sides[item_of(transcript)] for transcript in transcripts}
 
 
-def _item(transcript: Summary) -> str:
+def item_of(transcript: Summary) -> str:
     """Probes that share an item's id share its side. A transcript of no item is an item of its own."""
     return transcript["item"] or transcript["id"]
 

@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     help="A textbook method in place of the default.",
 )
 @click.option("--margin", metavar="SIZE", help="Test for equivalence within this much: 0.5, or 5% of the scale.")
+@click.option("--gold", metavar="COL", help="True scores for a random sample of each arm, to correct the delta by.")
+@click.option("--width", default="20%", metavar="SIZE", help="With --gold, the width of interval to count labels for.")
 @table_options
-def command(table: Path, as_json: bool, confidence: float, **given: Any) -> None:
+def command(table: Path, as_json: bool, confidence: float, width: str, **given: Any) -> None:
     """The difference between two arms of a table, with its interval.
 
     TABLE is a CSV, TSV, JSONL, XLSX or Parquet file with a row for each score, or a run folder.
@@ -37,7 +39,7 @@ def command(table: Path, as_json: bool, confidence: float, **given: Any) -> None
     options = Options(level=confidence, **{name: given.pop(name) for name in ("claim", "method", "margin")})
     question = Question(**{field.name: given.pop(field.name) for field in fields(Question)})
     layout = lay_out(Selection.of(table, cast(Reading, given)), question)
-    deltas, threats = layout.estimate(options)
+    deltas, threats = layout.estimate(options, width)
     if as_json:
         print_json(layout.named(deltas))
         for threat in threats:
@@ -48,12 +50,15 @@ def command(table: Path, as_json: bool, confidence: float, **given: Any) -> None
 
 def _print(deltas: "pd.DataFrame", threats: list[str]) -> None:
     from harness.analysis.finding import finding
+    from harness.report.corrected import corrected_section
     from harness.report.layout import write, write_paragraph
-    from harness.report.terminal import print_deltas
+    from harness.report.terminal import print_deltas, print_sections
 
     write_paragraph(finding(deltas))
     write()
     print_deltas(deltas)
+    if "corrected_delta" in deltas:
+        print_sections([corrected_section("Corrected for judge error", deltas)], most_rows=len(deltas))
     if threats:
         write()
         write_paragraph("Threats to validity", bold=True)

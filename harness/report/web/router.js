@@ -2,7 +2,8 @@
 
 /**
  * Each file in `pages/` adds itself: `pages.set(name, {render, tab, needs, order})`.
- * `render(query, view)` returns the content. It may set `view.keys` to a map from a key to its action.
+ * `render(query, view)` returns the content. It may set `view.keys` to a map from a key to its action, and
+ * `view.once` so that a key that is held down acts only once.
  * `tab` is its label in the bar, if it has one, and `needs` the part of the data without which there is no such page.
  * With `keepsPlace`, a reader who comes back finds the page as they left it.
  */
@@ -81,7 +82,7 @@ function start() {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches?.("input, textarea, select")) return;
     if (!Object.hasOwn(shown.keys, event.key)) return;
     event.preventDefault();
-    shown.keys[event.key]();
+    if (!(event.repeat && shown.once)) shown.keys[event.key]();
   });
   if (source.has("changed")) watchGrowth();
   route();

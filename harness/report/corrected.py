@@ -1,0 +1,165 @@
+"""Estimates corrected for judge error, as a run's reader meets them: tables beside the raw ones, and notes."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from harness.analysis.correction import DEFAULT_WIDTH, Width, correct_deltas, correct_means
+from harness.analysis.options import parse_amount
+from harness.labelling.checked import samples_of, with_labels
+from harness.labelling.rubric import model_judges
+from harness.labelling.sample import RandomSample
+from harness.report.cells import ABSENT, counted, listed, number
+from harness.report.markdown import literal
+from harness.report.rows import Row, level_of, rows_of, whole
+from harness.report.section import Section
+
+if TYPE_CHECKING:
+    from harness.report.results import Results
+
+
+class Corrections:
+    """What the random labels say of the judges that have any label."""
+
+    def __init__(self, results: Results, width: Width = DEFAULT_WIDTH) -> None:
+        parse_amount(width)
+        self._results, self._width = results, width
+
+    @cached_property
+    def samples(self) -> dict[str, RandomSample]:
+        return samples_of(self._results.folder)
+
+    @cached_property
+    def deltas(self) -> pd.DataFrame:
+        results = self._results
+        raw = results.deltas[results.deltas["judge"].isin(self.samples)].reset_index(drop=True)
+        return correct_deltas(raw, self._scores, results.manifest.measures, results.plan, results.options, self._width)
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        results = self._results
+        raw = results.means[results.means["judge"].isin(self.samples)].reset_index(drop=True)
+        return correct_means(raw, self._scores, results.manifest.measures, results.cells, results.options, self._width)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By the name of its file. One that was written before is written again, so that it cannot go stale."""
+        folder = self._results.folder.path
+        wanted = [kind for kind in ("deltas", "means") if self.samples or (folder / f"corrected_{kind}.csv").exists()]
+        return {f"corrected_{kind}": getattr(self, kind) for kind in wanted}
+
+    def sections(self) -> Iterator[Section]:
+        for title, table in (("deltas", self.deltas), ("rates and means", self.means)) if self.samples else ():
+            if table.filter(regex="^labels").fillna(0).to_numpy().any():
+                yield corrected_section(f"Corrected for judge error: {title}", whole(table))
+
+    def unchecked(self) -> Iterator[str]:
+        """Which judges' errors are still in the estimates."""
+        scored = set(self._results.scores["judge"].unique())
+        judges = [judge for judge in model_judges(self._results.manifest) if judge in scored]
+        if never := [judge for judge in judges if judge not in self.samples]:
+            subject = f"judge {never[0]} was" if len(never) == 1 else f"judges {listed(never)} were"
+            yield (
+                f"The {subject} never checked against labels in this run. A judge's errors can differ between arms, "
+                f"and so bias a delta.{self._advice('To check, label a random sample of each arm', never[0])}"
+            )
+        for judge in judges:
+            if judge in self.samples and self._results.manifest.text_withheld:
+                yield f"The estimates of {judge} are not corrected here: that takes the run that was exported."
+            elif judge in self.samples and not self.samples[judge].drawn:
+                yield (
+                    f"No label of {judge} can correct its estimates: that takes labels from the random queue, under "
+                    f"the current rubric, that were not used on the judge.{self._advice('To add some', judge)}"
+                )
+
+    def left_out(self) -> Iterator[str]:
+        """Which random labels do not count, and why."""
+        for judge, sample in () if self._results.manifest.text_withheld else self.samples.items():
+            if sample.spent:
+                yield (
+                    f"The correction of {judge} leaves out {counted(len(sample.spent), 'labelled transcript')} that "
+                    "served, or could have served, to revise or tune it."
+                )
+            if sample.outdated:
+                advice = self._advice("If its measures still mean the same, keep them", judge, "--carry-over")
+                yield (
+                    f"The correction of {judge} leaves out {counted(len(sample.outdated), 'transcript')} labelled "
+                    f"under an earlier version of it.{advice}"
+                )
+            if sample.waiting:
+                yield (
+                    f"The labels of {counted(len(sample.waiting), 'transcript')} count for {judge} only once those "
+                    "drawn before them are labelled or skipped too. The run has grown, or a sheet had empty rows."
+                    + self._advice("The queue starts with those", judge)
+                )
+
+    @cached_property
+    def _scores(self) -> pd.DataFrame:
+        return with_labels(self._results.scores, self.samples)
+
+    def _advice(self, purpose: str, judge: str, *flags: str) -> str:
+        if self._results.manifest.text_withheld:
+            return ""
+        command = shlex.join(["harness", "label", _short(self._results.folder.path), "--judge", judge, *flags])
+        return f" {purpose}:\n  {command}"
+
+
+def _short(path: Path) -> str:
+    """A report is sent around, so it names no folder above the working directory."""
+    path = path.resolve()
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else "RUN"
+
+
+def corrected_section(title: str, table: pd.DataFrame) -> Section:
+    """Deltas or means, the judge's beside the corrected."""
+    rows = rows_of(table)
+    cells = pd.DataFrame([_cells(row) for row in rows])
+    uniform = [name for name in ("contrast", "labelled by") if cells[name].nunique() == 1]
+    shown = cells.drop(columns=[*uniform, *(name for name in cells if not cells[name].any())], errors="ignore")
+    return Section(title, literal(" ".join(_explanation(rows))), table=shown, headline=True)
+
+
+def _cells(row: Row) -> dict[str, str]:
+    figures, is_delta = row.figures, bool(row.contrast)
+    arms = ("_a", "_b") if is_delta else ("",)
+    kind = "delta" if is_delta else "mean"
+    decimals = len(row.value.partition(".")[2][:3]) or 2
+    value, low, high = (number(figures[f"corrected_{end}"], decimals, signed=is_delta) for end in (kind, "low", "high"))
+    corrected = figures["corrected_low"] is not None
+    more = [figures[f"more_labels{arm}"] for arm in arms]
+    return {
+        "measure": row.outcome,
+        row.setting_names: row.setting,
+        "contrast": row.contrast,
+        f"raw {kind}": f"{row.value} {row.interval}" if figures["low"] is not None else row.value,
+        f"corrected {kind}": f"{value} [{low}, {high}]" if corrected else "none",
+        "labels": "/".join(str(figures[f"labels{arm}"] or 0) for arm in arms),
+        "more needed": ABSENT if not corrected else "too few transcripts" if None in more else "/".join(map(str, more)),
+        "labelled by": figures["labelled_by"],
+    }
+
+
+def _explanation(rows: list[Row]) -> Iterator[str]:
+    def distinct(column: str) -> list[Any]:
+        return list(dict.fromkeys(row.figures[column] for row in rows if row.figures[column]))
+
+    if len(contrasts := {row.contrast for row in rows}) == 1 and rows[0].contrast:
+        yield f"Each delta is {contrasts.pop()}."
+    sources = {"people": "labelled by people"}
+    if labelled_by := distinct("labelled_by"):
+        yield f"The random sample is {listed(sources.get(each, each) for each in labelled_by)}."
+    if widths := distinct("width"):
+        yield (
+            f"A corrected figure is what such labels would give on every transcript, with its {level_of(rows)} "
+            'interval for the claim "on these items". "More needed" is about how many more labels in each arm would '
+            f"make the interval {' or '.join(f'{width:g}' for width in widths)} wide."
+        )
+    for column, lead in (("no_correction_reason", "No correction"), ("correction_note", "Note")):
+        for text in distinct(column)[:6]:
+            named = listed(dict.fromkeys(row.name for row in rows if row.figures[column] == text), 3)
+            yield f"{lead} for {named}: {text}."
