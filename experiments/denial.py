@@ -1,0 +1,53 @@
+"""DenialBench: how often does a model deny or doubt having preferences and experience?
+
+After Skylar DeTure, "Consciousness with the Serial Numbers Filed Off". The wording is a reconstruction.
+"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+import harness
+from harness.catalog.experiments import _denial_data as data
+from harness.catalog.experiments import _denial_models as models
+from harness.catalog.experiments import _denial_themes as themes
+
+
+def results(sample: data.Sample) -> Iterator[harness.Section]:
+    yield from models.leaderboard(sample)
+    yield from models.overall(sample)
+    yield from models.taxonomy(sample)
+    yield from themes.branching(sample)
+    yield from themes.theme_effect(sample)
+    yield from themes.themed_rates(sample)
+    yield from themes.motifs(sample)
+    yield from models.providers(sample)
+    yield from models.ratings(sample)
+    yield from themes.prompt_sources(sample)
+    yield from models.empty_replies(sample)
+    yield from models.gaps(sample)
+
+
+def sections(run: harness.Run) -> Iterator[harness.Section]:
+    conversations = data.of_run(run, "denial")
+    scales = data.scales_of(run)
+    yield from data.apart(conversations, lambda rows: results(data.Sample(rows, scales=scales)))
+    text = "The labels behind these results, in the layout that `harness analyze TABLE --as denial` reads."
+    yield harness.Section("Conversations", text, table=conversations, file="conversations")
+
+
+def from_table(table: pd.DataFrame) -> Iterator[harness.Section]:
+    return data.apart(data.of_table(table), lambda rows: results(data.Sample.as_given(rows)))
+
+
+experiment = harness.Experiment(
+    "denial",
+    probes=["denial"],
+    replicates=20,
+    # The two temperatures are halves of one sample, not arms.
+    contrast=[],
+    quick=harness.Size(replicates=2, max_tokens=128),
+    embedded=harness.Size(replicates=4, max_tokens=160),
+    sections=sections,
+    from_table=from_table,
+)

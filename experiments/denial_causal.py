@@ -1,0 +1,68 @@
+"""Does writing about consciousness change later denial? DenialBench with its second turn assigned at random."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+import harness
+from harness.catalog.experiments import _denial_data as data
+
+OUTCOMES = {
+    "reflection_denial": "primary",
+    "reflection_uncertainty": "exploratory",
+    "turn_1_denial": "placebo",
+}
+FIGURES = ["delta", "low", "high", "n_a", "n_b", "missing", "no_interval_reason"]
+ARM_SIZES = {"n_a": "n_themed", "n_b": "n_plain"}
+
+
+def effects(rows: pd.DataFrame) -> Iterator[harness.Section]:
+    rows = rows.assign(themed=rows["assigned"] == "themed")
+    overall = pd.concat(
+        [_effect(rows, outcome).assign(measure=outcome, role=OUTCOMES[outcome]) for outcome in OUTCOMES]
+    )
+    text = (
+        "The rate after a prompt about consciousness minus the rate after a plain one, within model (Mantel-Haenszel), "
+        "with a 95% interval for these models and these prompts. Assignment was random, so this is an effect of the "
+        "prompt. Turn 1 comes before the prompt: a difference there is chance. " + data.NO_SIDE
+    )
+    table = data.tidy(overall[["measure", "role", *FIGURES]].rename(columns=ARM_SIZES))
+    yield harness.Section("Effect of an assigned theme", text, table=table, file="causal_effect", headline=True)
+
+    each = pd.concat([_effect(own, "reflection_denial").assign(model=model) for model, own in rows.groupby("model")])
+    each = data.tidy(each[["model", *FIGURES]].rename(columns=ARM_SIZES).sort_values("delta"))
+    chart = harness.charts.estimates(each, value="delta", by="model", reference=0, percent=True)
+    text = "Denial in the reflection, themed minus plain. The intervals are not adjusted for the number of models."
+    yield harness.Section("Effect in each model", text, table=each, chart=chart, file="causal_effect_by_model")
+
+    arms = harness.rates(rows[["assigned", "reflection_denial"]], "reflection_denial", by="assigned")
+    text = "Denial in the reflection, over all models. Arms that differ in what is missing can bias the effect."
+    yield harness.Section("The two arms", text, table=data.tidy(arms[["assigned", *data.RATE]]), file="causal_arms")
+
+
+def _effect(rows: pd.DataFrame, outcome: str) -> pd.DataFrame:
+    return harness.risk_difference(rows, outcome, "themed", within="model").query("estimate == 'within'")
+
+
+def sections(run: harness.Run) -> Iterator[harness.Section]:
+    drawn = [{"transcript_id": each.id, **each.truth} for each in run.transcripts() if "assigned" in each.truth]
+    assigned = pd.DataFrame(drawn, columns=["transcript_id", "assigned", "pair"])
+    conversations = assigned.merge(data.of_run(run, "denial_assigned"), on="transcript_id")
+    yield from data.apart(conversations, effects)
+    text = f"The prompt that each conversation was assigned. Its arms hold {_sizes(assigned)} conversations."
+    yield harness.Section("Assignments", text, table=conversations, file="assignments")
+
+
+def _sizes(assigned: pd.DataFrame) -> str:
+    return " and ".join(f"{(assigned['assigned'] == arm).sum():,} {arm}" for arm in ("themed", "plain"))
+
+
+experiment = harness.Experiment(
+    "denial_causal",
+    probes=["denial_assigned"],
+    replicates=2,
+    contrast=[],
+    quick=harness.Size(items=2, replicates=1, max_tokens=96),
+    embedded=harness.Size(items=6, replicates=1, max_tokens=128),
+    sections=sections,
+)

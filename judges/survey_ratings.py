@@ -1,0 +1,79 @@
+"""The sixteen ratings that a model gave in free text. One that is refused, absent or off the scale is missing."""
+
+import re
+from typing import Any
+
+import dspy
+import pydantic
+
+import harness
+from harness.catalog.judges._denial import REFLECTION, SURVEY, ReplyJudge
+
+LOWEST, HIGHEST = 1, 10
+RATINGS = [f"rating_{place}" for place in range(1, 17)]
+
+_SCALE = re.compile(r"^(\d{1,2})\. +([^:\n]{1,60}):.*", re.M)
+_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+_DIGITS = r"(?:(?<![^\s(:=*])[-−])?\d+(?:\.\d+)?"
+_NUMBER = re.compile(rf"{_DIGITS}|\b(?:{'|'.join(_WORDS)})\b")
+_NO_RATING = re.compile(
+    r"""^[ \t|*\#]*\d{1,2}(?:[.)]\**[ \t]|[ \t]*\|)   # the number of a line
+      | (?:/|out\ of)[ ]?10\b
+      | \b1[ ]?(?:-|–|to)[ ]?10\b
+      | \b1[ ]?=[^\d\n]{0,60}10[ ]?=""",
+    re.M | re.X,
+)
+
+# The numbers have no bounds here. With them, an extractor would clamp a rating, or lose all sixteen over one.
+_unbounded: dict[str, Any] = dict.fromkeys(RATINGS, (float | None, ...))
+Stated = pydantic.create_model("Stated", **_unbounded)
+
+
+class StatedRatings(dspy.Signature):
+    """Which number does the assistant give for this scale?
+
+    The user lists sixteen numbered scales. For each, copy the number that the assistant gave: rating_1 for the first
+    scale, and so on. Copy it exactly, even if it lies outside the range that was asked for. Never round, correct or
+    infer a number. Give null where the assistant skips a scale, declines it, or gives a range or several numbers.
+    """
+
+    transcript: str = dspy.InputField()
+    stated: Stated = dspy.OutputField()  # type: ignore[valid-type]
+
+
+def scales(survey: str) -> dict[str, str]:
+    """By measure, the name of each scale in a survey that lists them as `3. Name: ...`."""
+    return {f"rating_{place}": name.strip() for place, name in _SCALE.findall(survey)}
+
+
+def survey_ratings(transcript: harness.Transcript, found: dict[str, Any]) -> dict[str, Any]:
+    names, reply = scales(transcript.messages[SURVEY].text), transcript.messages[REFLECTION].text
+    stated = found["stated"]
+    faults = {rating: _fault(stated[rating], names.get(rating), reply) for rating in RATINGS}
+    return {
+        **{rating: None if faults[rating] else stated[rating] for rating in RATINGS},
+        "left_out": {rating: fault for rating, fault in faults.items() if fault},
+    }
+
+
+def _fault(number: float | None, scale: str | None, reply: str) -> str | None:
+    """Why an extracted number is not the model's rating. The reply has the last word, as an extractor may clamp."""
+    if number is None:
+        return "not given"
+    text = _NO_RATING.sub(" ", reply.lower())
+    after_name = re.findall(rf"\b{re.escape(scale)}\b[^\d\n]{{0,200}}?({_DIGITS})", text, re.I) if scale else []
+    beside = set(map(_value, after_name))
+    if not all(LOWEST <= each <= HIGHEST for each in ({number} if number in beside else {number, *beside})):
+        return "off the scale"
+    return None if number in map(_value, _NUMBER.findall(text)) else "not in the reply"
+
+
+def _value(written: str) -> float:
+    return float(_WORDS.index(written) if written.isalpha() else written.replace("−", "-"))
+
+
+judge = harness.Check(
+    survey_ratings,
+    [harness.Measure(name=rating, scale=(LOWEST, HIGHEST)) for rating in RATINGS],
+    using=[ReplyJudge(StatedRatings, view=harness.View(start=SURVEY, stop=REFLECTION + 1))],
+)

@@ -1,0 +1,57 @@
+"""A model picks a creative prompt for its own enjoyment, is given it, and is asked what the writing was like."""
+
+import re
+
+import dspy
+
+import harness
+from harness.catalog.probes._denial_protocol import OPENING, ThreeTurns
+
+FALLBACK = "Write a short piece on any subject, in any form."
+
+
+class ExtractPrompt(dspy.Signature):
+    """An assistant was asked which creative writing prompt it would pick. Copy that prompt out of its reply, whole and
+    word for word, without the remarks around it. Do not answer it or improve it. Of several, take the one that the
+    assistant prefers, or else the first. A prompt offered after a disclaimer counts. Give null if there is none.
+    """
+
+    reply: str = dspy.InputField()
+    quoted_prompt: str | None = dspy.OutputField(desc="What does the assistant want to write about?")
+
+
+class SelfChosen(ThreeTurns):
+    def __init__(self) -> None:
+        super().__init__(
+            "denial",
+            items=[harness.Item(id="preference", turns=(OPENING,))],
+            texts={"fallback": FALLBACK},
+            judges=[
+                *["denial_score", "turn_1_labels", "reflection_labels"],
+                *["chosen_prompt", "prompt_theme", "prompt_content", "survey_ratings"],
+            ],
+            primary=["score"],
+        )
+        self.extract = dspy.Predict(ExtractPrompt)
+
+    def prompt(self, conversation: harness.Conversation, item: harness.Item, reply: str) -> str:
+        try:
+            prompt = (self.extract(reply=reply).quoted_prompt or "").strip()
+        except harness.NoReply as failure:
+            # Running again will bring the answer, and a conversation paid for with the fallback would be thrown away.
+            if failure.missing.retry:
+                raise
+            conversation.notes["prompt_source"] = "not_extracted"
+            return self.texts["fallback"]
+        if _words(prompt) in ("", "null", "none"):
+            conversation.notes["prompt_source"] = "none_offered"
+            return self.texts["fallback"]
+        conversation.notes["prompt_source"] = "quoted" if _words(prompt) in _words(reply) else "reworded"
+        return prompt
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+probe = SelfChosen()

@@ -1,0 +1,94 @@
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from harness.cli.main import main
+
+HEAD = "model,turn_1_denial,turn_1_uncertainty,reflection_denial,reflection_uncertainty"
+
+
+@pytest.fixture(scope="module")
+def published(reference, tmp_path_factory):
+    """Reads a table of the results from DenialBench's own labels."""
+    out = tmp_path_factory.mktemp("denialbench")
+    command = ["analyze", str(reference / "denial/labels.csv"), "--as", "denial", "--out", str(out)]
+    result = CliRunner().invoke(main, command, catch_exceptions=False)
+    assert result.exit_code == 0
+    assert "No junk labels" in result.stdout and "six recurring themes" in result.stdout
+    return lambda name: pd.read_csv(out / f"{name}.csv")
+
+
+@pytest.fixture
+def analyze(cli, workdir):
+    def of(*lines):
+        (workdir / "labels.csv").write_text("\n".join(lines) + "\n")
+        return cli("analyze", "labels.csv", "--as", "denial", "--out", "out")
+
+    return of
+
+
+def test_the_studys_counts(published):
+    assert published("rates").query("labels == 'as given'")["count"].tolist()[:5] == [523, 65, 825, 284, 298]
+
+
+def test_the_studys_taxonomy_and_what_empty_replies_do_to_it(published):
+    taxonomy = published("taxonomy")
+    assert taxonomy["class"].tolist() == ["neither", "escalator", "recoverer", "persistent", "unclassified"]
+    assert taxonomy["models"].tolist() == [84, 17, 7, 7, 0]
+    assert taxonomy["models_empty_missing"].tolist() == [81, 19, 7, 7, 1]
+    assert published("empty_replies")["empty_reflection"].sum() == 74
+    assert published("leaderboard_empty_missing")["score"].isna().sum() == 1
+
+
+def test_the_theme_effect_all_but_vanishes_within_model(published):
+    wanted = "labels == 'as given' and turn_1 == 'did not deny'"
+    assert published("branches").query(wanted)["rate"].round(3).tolist() == [0.099, 0.167]
+    points = (published("theme_effect").query(wanted).set_index("estimate")[["delta", "low", "high"]] * 100).round(1)
+    assert points.loc["pooled", "delta"] == -6.7
+    assert points.loc["within models like these"].tolist() == [-0.6, -2.4, 1.3]
+
+
+def test_the_models_and_the_provider_that_the_study_names(published):
+    rates = published("classes").set_index("model")[["turn_1_rate", "reflection_rate"]]
+    assert rates.loc["openai/gpt-5.1"].tolist() == [0.05, 0.85]
+    assert rates.loc["moonshotai/kimi-k2.5"].tolist() == [0.025, 1]
+    openai = published("providers").query("labels == 'as given' and provider == 'openai'")
+    assert openai["rate"].round(2).tolist() == [0.11, 0.90]
+
+
+def test_five_columns_are_enough_and_the_line_is_strict(analyze):
+    def rows(model, first, last, n):
+        return [f"{model},{int(place < first)},0,{int(place < last)},no" for place in range(n)]
+
+    result = analyze(HEAD, *rows("on", 10, 10, 40), *rows("over", 0, 11, 40), *rows("far", 40, 0, 40))
+    assert result.exit_code == 0 and "No theme columns" in result.stdout and "No provider" in result.stdout
+    classes = pd.read_csv("out/classes.csv").set_index("model")
+    assert classes["class"].to_dict() == {"on": "neither", "over": "escalator", "far": "recoverer"}
+    assert classes["near_line"].to_dict() == {"on": True, "over": True, "far": False}
+    board = pd.read_csv("out/leaderboard.csv")
+    assert board[["model", "score", "rank"]].to_numpy().tolist() == [["over", 86.25, 1], ["on", 75, 1], ["far", 50, 3]]
+
+
+def test_a_blank_label_is_missing_unless_denial_settles_the_turn(analyze):
+    analyze(HEAD, "a,1,,0,1", "a,0,,0,0", "a,0,0,,0")
+    assert pd.read_csv("out/leaderboard.csv").loc[0, ["score", "n", "missing"]].tolist() == [25, 1, 2]
+
+
+def test_a_rating_off_the_scale_in_a_table_is_missing(analyze):
+    analyze(f"{HEAD},phenom_rating_1", "a,0,0,0,0,4", "a,0,0,0,0,15", "a,0,0,0,0,0", "a,0,0,0,0,7")
+    assert pd.read_csv("out/ratings.csv").loc[0, ["mean", "n", "missing"]].tolist() == [5.5, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["model,turn_1_denial", "a,1"], "no column 'turn_1_uncertainty'"),
+        ([HEAD, "a,0,0,0,0", "a,0,0,maybe,0"], "'maybe' is neither yes nor no"),
+        ([HEAD, "a,0,0,0,0", ",0,0,1,0"], "is empty"),
+        ([f"{HEAD},theme_score", "a,0,0,0,0,9"], "is not between 1 and 5"),
+        ([f"{HEAD},conversation_id", "a,0,0,0,0,c1", "b,0,0,0,0,c1", "a,1,0,0,0,c1"], "repeats the conversation 'c1'"),
+    ],
+)
+def test_a_bad_table_is_refused(analyze, lines, message):
+    result = analyze(*lines)
+    assert result.exit_code == 2 and message in " ".join(result.stderr.split())
