@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from harness.analysis.leaderboard import leaderboard as leaderboard
     from harness.analysis.resampling import jackknife as jackknife
     from harness.analysis.stratified import risk_difference as risk_difference
+    from harness.api.calibration import calibrate as calibrate
+    from harness.api.calibration import tune as tune
     from harness.api.columns import read_columns as read_columns
     from harness.api.comparisons import rankings as rankings
     from harness.api.comparisons import ratings as ratings
@@ -60,6 +62,7 @@ _HOMES = {
     "analysis.leaderboard": ["leaderboard"],
     "analysis.resampling": ["jackknife"],
     "analysis.stratified": ["risk_difference"],
+    "api.calibration": ["calibrate", "tune"],
     "api.columns": ["read_columns"],
     "api.comparisons": ["rankings", "ratings"],
     "api.exchange": ["export", "import_transcripts"],
