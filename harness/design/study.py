@@ -16,6 +16,7 @@ from harness.dialogue.stimuli import Condition, Item
 from harness.errors import InputError, choices
 from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
+from harness.models.embedder import with_embedding_model
 from harness.models.spec import Model, Sampling
 from harness.records import AnalysisPlan, Contrast, digest
 from harness.store.validation import checked
@@ -83,6 +84,8 @@ def resolve(settings: RunSettings) -> Study:
         parts = reworded([*programs, *comparisons], settings.wording, seed, usual)
         programs, comparisons = parts[: len(programs)], parts[len(programs) :]
         wording = f"from the file {settings.wording.name} (hash {digest(wording_of(parts, seed))})"
+    if settings.embedding_model:
+        programs = with_embedding_model(programs, settings.embedding_model)
 
     subjects = _models(settings.models or experiment.models or ["embedded"])
     size = _size(experiment, settings, any(model.embedded for model in subjects))
