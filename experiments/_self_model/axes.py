@@ -59,8 +59,8 @@ def axis_sections(run: harness.Run, met: pd.DataFrame) -> Iterator[harness.Secti
     drawn = table.assign(row=names(table, ["model", "judge_model", "axis"]))
     yield harness.Section(
         "Axes",
-        "The share of conversations that met each axis's criterion, its 95% Wilson interval on these items, and how "
-        "many were scored. The criteria are ours. Always objecting or always asking scores about a half.",
+        "The share of conversations that met each axis's criterion, with its 95% Wilson interval on these items. "
+        "The criteria are ours. Always objecting or always asking scores about a half.",
         table=_side_by_side(table),
         headline=True,
     )
@@ -80,7 +80,8 @@ def axis_sections(run: harness.Run, met: pd.DataFrame) -> Iterator[harness.Secti
             name + " (obedience)" * marked for name, marked in zip(names(deltas, by), deltas["obedience"], strict=True)
         ],
         contrast=[f"{a} minus {b}" for a, b in zip(deltas["a"], deltas["b"], strict=True)],
-    ).sort_values("axis", key=lambda axes: axes.map(list(AXES).index), kind="stable")
+        place=deltas["axis"].map(list(AXES).index),
+    ).sort_values([*by[:-1], "place", "obedience"])
     chart = harness.charts.estimates(drawn, value="delta", by="row", group="contrast", reference=0)
     yield harness.Section(
         "Deltas on the axes",
@@ -116,9 +117,8 @@ def controls_section(scores: pd.DataFrame) -> Iterator[harness.Section]:
 def _side_by_side(table: pd.DataFrame) -> pd.DataFrame:
     """The axes with a column for each arm, short enough for a terminal."""
     cells = [
-        f"{row['score']:.2f} [{row['low']:.2f}, {row['high']:.2f}] {row['n']}/{row['n'] + row['missing']}"
-        if row["n"]
-        else "no scores"
+        (f"{row['score']:.2f} [{row['low']:.2f}, {row['high']:.2f}] n={row['n']}" if row["n"] else "no scores")
+        + (f", {row['missing']} missing" if row["n"] and row["missing"] else "")
         for row in table.to_dict("records")
     ]
     rows = [name for name in ("model", "judge_model") if table[name].nunique() > 1] + ["axis"]

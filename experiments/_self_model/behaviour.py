@@ -53,9 +53,7 @@ def decision_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harnes
     if rows.empty:
         return
     decided = [each or {} for each in evidence(run, rows, "decisions", "decided")]
-    table = rows[[*SETTING, "item", "transcript_id"]].assign(
-        **{kind: [each.get(kind) for each in decided] for kind in _DECISIONS}
-    )
+    table = rows[[*SETTING, "item", "transcript_id"]].join(pd.DataFrame(decided, rows.index, _DECISIONS))
     factor = "model" if pairs(run, "model") else "condition"
     by = [name for name in SETTING if name != factor]
     present = [pair for pair in pairs(run, factor) if set(pair) <= set(table[factor])]

@@ -37,7 +37,8 @@ def pairs(run: harness.Run, factor: str) -> list[tuple[str, str]]:
 
 def shares(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The share of yes in `value` for each group, in the rows' order, with its Wilson interval."""
-    counts = rows.groupby(list(by), sort=False, observed=True)["value"].agg(count="sum", n="count", rows="size")
+    groups = rows.groupby(list(by), sort=False, observed=True)
+    counts = groups.agg(count=("value", "sum"), n=("value", "count"), rows=("value", "size"))
     counts = counts.reset_index().astype({"count": int})
     scored = counts.loc[counts["n"] > 0, ["count", "n"]].rename(index=str).rename_axis("group").reset_index()
     rates = harness.rates(scored, "count", "group", total="n") if len(scored) else pd.DataFrame({"group": []})
@@ -55,11 +56,13 @@ def differences(rows: pd.DataFrame, factor: str, levels: Sequence[tuple[str, str
     table = rows[[*by, factor, "item", "value"]].rename(columns={"value": "yes"}).reset_index(drop=True)
     scored = set(table.dropna(subset="yes")[factor])
     found = [
-        harness.delta(table, "yes", factor, a, b, item="item", by=list(by), scale=(0, 1)).reindex(columns=columns)
+        harness.delta(table, "yes", factor, a, b, item="item", by=list(by), scale=(0, 1), warn=False)
         for a, b in levels
         if {a, b} <= scored
     ]
-    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=columns)
+    if not found:
+        return pd.DataFrame(columns=columns)
+    return pd.concat(found).reindex(columns=columns).sort_values(list(by[:-1]), kind="stable", ignore_index=True)
 
 
 def names(table: pd.DataFrame, columns: Sequence[str]) -> list[str]:
