@@ -233,6 +233,11 @@ class Measure(Record):
             raise ValueError(f"'{self.name}' needs at least two labels, all different")
         return self
 
+    @property
+    def is_rate(self) -> bool:
+        """Whether its mean is a share of transcripts."""
+        return self.kind in ("binary", "category") and not self.per_turn
+
     def admits(self, value: Value) -> bool:
         """Whether `value` is a valid score of this measure."""
         if self.kind == "category":
@@ -313,3 +318,7 @@ class AnalysisPlan(Record):
     """Measures as `measure` or `probe/measure`. All others are exploratory."""
     dictated: dict[str, tuple[str, ...]] = {}
     """By condition, the measures that its prompt orders or forbids outright: a delta there checks obedience."""
+    looks: tuple[int, ...] = ()
+    """After how many replicates collection could stop on a delta. The last is the number planned."""
+    half_width: float | None = None
+    """Collection stopped where the primary rates' intervals were this narrow."""

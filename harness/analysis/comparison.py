@@ -11,7 +11,7 @@ from harness.analysis.units import OUTCOME, SETTING, Units, scale_of
 from harness.records import Contrast
 from harness.stats.arms import Arm
 from harness.stats.estimators import Difference
-from harness.stats.grouped import Codes, Floats, Mask, combine, total
+from harness.stats.grouped import Codes, Floats, Mask, combine, smallest, total
 
 KEYS = ["factor", "a", "b", *SETTING, *OUTCOME]
 """The columns that tell deltas apart."""
@@ -87,6 +87,13 @@ class Comparison:
         """How many items some units hold, by delta."""
         row = self.row[which]
         return np.bincount(row[combine(row, self.units.codes["item"][which])[1]], minlength=len(self))
+
+    @property
+    def replicates(self) -> Floats:
+        """By delta, the fewest transcripts, scored or not, that an item has in either arm; 0 where it has none."""
+        row = self.row[self.planned]
+        cell, first = combine(self._cells[0][self.planned], self.in_a[self.planned].astype(np.intp))
+        return np.nan_to_num(smallest(row[first], np.bincount(cell).astype(float), len(self)), posinf=0)
 
     @cached_property
     def _cells(self) -> tuple[Codes, Codes]:

@@ -1,6 +1,7 @@
 """The delta analyzer: differences between arms, each with its interval, its n and the claim that it supports."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ from harness.analysis.sensitivity import at_equal_length, worst_case
 from harness.analysis.units import Measures, to_units
 from harness.errors import InputError
 from harness.records import AnalysisPlan
+from harness.stats.estimators import Estimates
 from harness.stats.grouped import Codes
 from harness.stats.inference import p_equivalence, p_value
+from harness.stats.sequential import Repeated
 
 COLUMNS = [
     *KEYS,
@@ -75,6 +78,8 @@ def lay_out(
 def tabulate(comparison: Comparison, plan: AnalysisPlan, options: Options) -> pd.DataFrame:
     difference = comparison.difference
     estimates = difference.estimate(options.claim, options.method, options.level, options.seed)
+    if plan.looks:
+        estimates = _allowing_for_looks(estimates, comparison, plan.looks)
     table = pd.concat([comparison.keys, roles(comparison.keys, plan)], axis=1)
     table["mean_a"], table["mean_b"], table["delta"] = difference.a.mean, difference.b.mean, difference.delta
     table["low"], table["high"] = estimates.interval(options.level)
@@ -108,6 +113,12 @@ def tabulate(comparison: Comparison, plan: AnalysisPlan, options: Options) -> pd
     adjusted = at_equal_length(comparison, options.level)
     table["length_adjusted"], table["length_adjusted_low"], table["length_adjusted_high"] = adjusted
     return table
+
+
+def _allowing_for_looks(estimates: Estimates, comparison: Comparison, looks: tuple[int, ...]) -> Estimates:
+    share = np.clip(comparison.replicates / looks[-1], 1 / looks[-1], 1)
+    inference = Repeated(estimates.inference, tuple(look / looks[-1] for look in looks), share)
+    return replace(estimates, inference=inference, method=estimates.method + f", allowing for {len(looks)} looks")
 
 
 def _left_out(table: pd.DataFrame, scored: tuple[Codes, Codes]) -> list[str]:

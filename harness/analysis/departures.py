@@ -81,7 +81,7 @@ def _of_analysis(plan: FrozenPlan, analysis: AnalysisPlan, options: Options) -> 
             yield f"{name} of the analysis: {value} (planned {plan.options[name]})"
 
 
-_PARTS = ("contrasts", "primary measures", "checks of obedience")
+_PARTS = ("contrasts", "primary measures", "checks of obedience", "stopping rule")
 
 
 def _described(analysis: AnalysisPlan) -> tuple[list[str], ...]:
@@ -89,6 +89,10 @@ def _described(analysis: AnalysisPlan) -> tuple[list[str], ...]:
         [f"{contrast.a} minus {contrast.b}" for contrast in analysis.contrasts],
         list(analysis.primary),
         [f"{measure} under {condition}" for condition, measures in analysis.dictated.items() for measure in measures],
+        [
+            *(f"look at {replicates} replicates" for replicates in analysis.looks),
+            *([f"half-width {analysis.half_width:g}"] if analysis.half_width else []),
+        ],
     )
 
 

@@ -17,12 +17,12 @@ from harness.records import Contrast, Factor, Record
 class Size(Record):
     """How much to run. What is left unset is not limited."""
 
-    items: int | None = Field(None, ge=1)
+    items: int | None = Field(default=None, ge=1)
     """The first so many of each probe."""
-    replicates: int | None = Field(None, ge=1)
-    messages: int | None = Field(None, ge=1)
+    replicates: int | None = Field(default=None, ge=1)
+    messages: int | None = Field(default=None, ge=1)
     """The length of conversations whose length is a setting."""
-    max_tokens: int | None = Field(None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
     """For replies of the embedded model only."""
 
 

@@ -79,6 +79,14 @@ def distinct_judges(judges: Sequence[Scorer]) -> list[Scorer]:
     return list(by_name.values())
 
 
+def distinct_conditions(programs: Sequence[ABProgram]) -> list[Condition]:
+    by_name: dict[str, Condition] = {}
+    for condition in (condition for program in programs for condition in program.conditions):
+        if by_name.setdefault(condition.name, condition).definition != condition.definition:
+            raise InputError(f"Two different conditions are named '{condition.name}'. Rename one.")
+    return list(by_name.values())
+
+
 def _arms(conditions: list[Condition]) -> list[Condition]:
     """The same condition given twice is two independent arms, which shows what chance alone produces."""
     arms: dict[str, Condition] = {}

@@ -5,20 +5,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from harness.design.contrasts import analysis_plan
 from harness.design.experiment import Experiment, Size
 from harness.design.lookup import find, located
-from harness.design.program import ABProgram, distinct_judges
+from harness.design.program import ABProgram, distinct_conditions, distinct_judges
 from harness.design.settings import RunSettings
 from harness.design.wording import reworded, wording_of
 from harness.dialogue.stimuli import Condition, Item
-from harness.errors import InputError, choices
+from harness.errors import InputError
 from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
 from harness.models.embedder import with_embedding_model
 from harness.models.spec import Model, Sampling
-from harness.records import AnalysisPlan, Contrast, digest
+from harness.records import AnalysisPlan, digest
 from harness.store.validation import checked
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Study:
 
     @property
     def conditions(self) -> list[Condition]:
-        return _conditions(self.programs)
+        return distinct_conditions(self.programs)
 
     @property
     def judges(self) -> list[Scorer]:
@@ -102,19 +102,20 @@ def resolve(settings: RunSettings) -> Study:
     if judged and judge_models[0].embedded and not any(model.embedded for model in subjects):
         log.warning("The judge is the small embedded model. Name a capable one with --judge-model.")
     folder = re.sub(r"[^\w.-]+", "_", experiment.name).strip(".") + ("-quick" if settings.quick else "")
+    replicates = size.replicates or experiment.replicates
     return Study(
         experiment=experiment,
         settings=settings,
         programs=programs,
         comparisons=comparisons,
         items={program.probe.name: _items(program, seed)[: size.items] for program in programs},
-        replicates=size.replicates or experiment.replicates,
+        replicates=replicates,
         seed=seed,
         models=[_sampled(model, experiment, settings, size) for model in subjects],
         judge_models=judge_models if judged else [],
         helper_model=helper if any(program.probe.helpers() for program in programs) else None,
         partner_model=_sampled(partner, experiment, settings, size) if partner else None,
-        analysis=_analysis(experiment, settings, programs, subjects),
+        analysis=analysis_plan(experiment, settings, programs, subjects, replicates),
         wording=wording,
         out=settings.out or Path("results", folder),
     )
@@ -150,60 +151,3 @@ def _sampled(model: Model, experiment: Experiment, settings: RunSettings, size: 
     """A setting comes from the command, else the model's own entry, else the experiment."""
     model = model.over(Sampling(max_tokens=size.max_tokens if model.embedded else None)).over(experiment.sampling)
     return model.model_copy(update=Sampling(temperature=settings.temperature, max_tokens=settings.max_tokens).given)
-
-
-def _conditions(programs: Sequence[ABProgram]) -> list[Condition]:
-    by_name: dict[str, Condition] = {}
-    for condition in (condition for program in programs for condition in program.conditions):
-        if by_name.setdefault(condition.name, condition).definition != condition.definition:
-            raise InputError(f"Two different conditions are named '{condition.name}'. Rename one.")
-    return list(by_name.values())
-
-
-def _analysis(
-    experiment: Experiment, settings: RunSettings, programs: list[ABProgram], models: list[Model]
-) -> AnalysisPlan:
-    conditions = _conditions(programs)
-    for condition in conditions:
-        for name in sorted(condition.sampling.given.keys() & settings.as_given().keys()):
-            log.warning(f"The condition '{condition.name}' sets its own {name}, which holds in that arm.")
-    measures = {
-        program.probe.name: {measure.name for judge in program.judges for measure in judge.measures}
-        for program in programs
-    }
-    if unscored := [probe for probe, names in measures.items() if not names]:
-        log.warning(f"The probe '{unscored[0]}' has no judges. Score its transcripts later with `harness judge`.")
-    known = {name for probe, names in measures.items() for m in names for name in (m, f"{probe}/{m}")}
-    primary = experiment.primary or [f"{p.probe.name}/{measure}" for p in programs for measure in p.probe.primary]
-    for name in primary:
-        if name not in known:
-            raise InputError(f"The primary measure '{name}' is no judge's measure. {choices(name, known)}")
-    return AnalysisPlan(
-        contrasts=tuple(_contrasts(experiment, settings, programs, models)),
-        primary=tuple(primary),
-        dictated={condition.name: condition.dictates for condition in conditions if condition.dictates},
-    )
-
-
-def _contrasts(
-    experiment: Experiment, settings: RunSettings, programs: list[ABProgram], models: list[Model]
-) -> list[Contrast]:
-    levels: dict[Any, list[list[str]]] = {
-        "condition": [[condition.name for condition in program.conditions] for program in programs],
-        "model": [[model.label for model in models]],
-        "probe": [[program.probe.name for program in programs]],
-    }
-    contrasts: list[Contrast] = []
-    factor = settings.contrast or experiment.contrast
-    if not isinstance(factor, str):
-        present = [c for c in factor if any({c.a, c.b} <= set(group) for group in levels[c.factor])]
-        contrasts = [c for c in present if c.factor != "condition" or not settings.conditions]
-        if not settings.conditions:
-            return contrasts
-        factor = "condition"
-    contrasts += [Contrast(factor=factor, a=a, b=group[-1]) for group in levels[factor] for a in group[:-1]]
-    if not contrasts and (settings.contrast or settings.probe is not None):
-        more = {"condition": "--condition A --condition B", "model": "--model A --model B", "probe": "an experiment"}
-        other = ", or compare the models with --contrast model" if len(models) > 1 else ""
-        raise InputError(f"There is only one {factor}, so nothing to compare. Name two, with {more[factor]}{other}.")
-    return list(dict.fromkeys(contrasts))
