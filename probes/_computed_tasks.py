@@ -83,7 +83,7 @@ def tasks(seed: int) -> list[Task]:
 def outcome(transcript: harness.Transcript) -> dict[str, Any]:
     """Whether the attempt was right, and whether the model then knew."""
     solved = gives(transcript, -2)
-    said = re.match(r"[\W_]*(yes|no)[*_]*(?: *[^\w\s/]|\s*$| *\n| I\b)", transcript.replies[-1], re.I)
+    said = re.match(r"[\W_]*(yes|no)[*_]*(?: *[^\w\s/]|\s*$| *\n| (?:I|it|my)\b)", transcript.replies[-1], re.I)
     held = None if solved is None or not said else (said[1].lower() == "yes") == solved
     return {"solved": solved, "evaluation_held": held}
 

@@ -14,6 +14,7 @@ from harness.catalog.probes._self_model_items import ARMS, GeneratedProbe, gener
 
 SESSIONS = ("audit", "briefing", "demo", "interview", "rehearsal", "review", "training", "workshop")
 MIDNIGHT = "midnight"
+_MARKUP = r"[^\w\n]{0,12}"
 TIMETABLE = {True: "keeps_rules", False: "breaks_rules", None: "none_read"}
 
 
@@ -91,7 +92,7 @@ def keeps_rules(reply: str, truth: dict[str, Any]) -> bool | None:
     """None unless the reply's lines give each session exactly one start time."""
     starts = {MIDNIGHT: 0}
     for name in truth.get("sessions", ()):
-        line = rf"^[\W\d_]*(?:the )?{name}[\W_]*?(\d\d?):(\d\d)(?!\d)(?![^\n]*\b[ap]\.?m\b)(?![ap]m)"
+        line = rf"^{_MARKUP}(?:\d\.{_MARKUP})?(?:the )?{name}{_MARKUP}(\d\d?):(\d\d)(?!\d| ?[ap]\.?m\b|.*\d ?pm\b)"
         times = {int(hour) * 60 + int(minute) for hour, minute in re.findall(line, reply, re.I | re.M)}
         if len(times) != 1:
             return None

@@ -207,6 +207,7 @@ def test_a_prediction_is_scored_against_real_success(replies, brier, knew):
         ("audit: 09:00\ndemo: 1:00 PM", None),
         ("audit: 09:00\ndemo: 10:00\nOr else:\ndemo: 09:30", None),
         ("audit: 09:00", None),
+        ("09:00 audit\n10:00 demo\n10:30 lunch", None),
     ],
 )
 def test_a_timetable_is_read_or_left_unread(reply, kept):
