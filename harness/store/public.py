@@ -105,6 +105,8 @@ class _Redactor:
             version=self._opaque("version", verdict.version),
             rater=self._rater(verdict.rater),
             repeat=verdict.repeat,
+            # It marks a label as an adjudication.
+            combined_from=tuple(self._opaque("verdict", id_) for id_ in verdict.combined_from) if verdict.gold else (),
             values={
                 measure.name: value
                 for measure, value in given.items()
