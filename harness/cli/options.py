@@ -30,7 +30,7 @@ def _many(flag: str, metavar: str, text: str) -> Decorator:
 
 
 calling = together(
-    _many("--judge-model", "M", "A model for the judges, as for --model; by default the embedded one."),
+    _many("--judge-model", "M", "A model for the judges, as for --model. For a new run, by default the embedded one."),
     click.option("--concurrency", type=_COUNT, metavar="N", help="Calls at once. [default: 8; embedded: 32]"),
     _many("--same-model", "LABEL", "Confirm that a label whose URL has changed is still the same model."),
     click.option("--budget", type=float, metavar="USD", help="A hard cap on all that the folder's calls cost."),

@@ -27,10 +27,10 @@ class CallSettings(Record):
     """How models are called, in anything that calls them."""
 
     judge_models: Models = ()
-    concurrency: int | None = Field(None, ge=1, le=1024)
+    concurrency: int | None = Field(default=None, ge=1, le=1024)
     same_models: Annotated[tuple[str, ...], _OneOrMore] = ()
     """Labels whose URL has changed while the model has not."""
-    budget: float | None = Field(None, ge=0, allow_inf_nan=False)
+    budget: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """US dollars: a hard cap on all that the folder's calls cost, earlier commands' included."""
     prices: Annotated[dict[str, Price], BeforeValidator(_by_label)] = {}
     plan: bool = False
@@ -59,12 +59,12 @@ class RunSettings(CallSettings):
     embedding_model: Model | None = None
     contrast: Factor | None = None
     wording: Path | None = None
-    replicates: int | None = Field(None, ge=1)
-    items: int | None = Field(None, ge=1)
-    messages: int | None = Field(None, ge=1)
+    replicates: int | None = Field(default=None, ge=1)
+    items: int | None = Field(default=None, ge=1)
+    messages: int | None = Field(default=None, ge=1)
     seed: int | None = None
-    max_tokens: int | None = Field(None, ge=1)
-    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(default=None, ge=1)
+    temperature: float | None = Field(default=None, ge=0, le=2)
     quick: bool = False
     out: Path | None = None
 

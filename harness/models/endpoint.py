@@ -97,7 +97,7 @@ def settle(model: Model, role: Role) -> Endpoint:
         # litellm's `ollama/` pastes the conversation into a prompt template of its own.
         name = name.replace("ollama/", "ollama_chat/", 1)
     provider = _provider(name)
-    url = None if model.embedded else model.url or _url_from_environment(provider)
+    url = None if model.embedded else model.url or url_from_environment(provider)
     if provider == "hosted_vllm" and not url:
         raise InputError(f"{model.label} needs its server's address. Write {name}@URL, or set HOSTED_VLLM_API_BASE.")
 
@@ -141,7 +141,7 @@ def _provider(name: str) -> str:
         ) from None
 
 
-def _url_from_environment(provider: str) -> str | None:
+def url_from_environment(provider: str) -> str | None:
     if provider == "ollama_chat":
         return os.environ.get("OLLAMA_API_BASE") or _OLLAMA
     first, second = f"{provider.upper()}_API_BASE", f"{provider.upper()}_BASE_URL"

@@ -4,7 +4,6 @@ import asyncio
 import concurrent.futures
 import contextlib
 import functools
-import itertools
 import logging
 import threading
 import time
@@ -125,8 +124,8 @@ class Gateway:
 
     async def _persist(self, call: Call) -> Reply:
         lane, not_before = self.lanes[call.endpoint.label], 0.0
-        answers = lane.answers
-        for attempt in itertools.count():
+        answers, attempt = lane.answers, 0
+        while True:
             hold = await self._turn(call, lane, not_before)
             outcome = await self._attempt(call, lane, hold)
             if isinstance(outcome, Reply):
@@ -135,11 +134,11 @@ class Gateway:
             self._notify()
             patient = lane.answering or outcome.reason == "rate_limited"
             if outcome.kind == "rejected" or attempt + 1 >= self.patience.attempts // (1 if patient else 2):
-                break
+                if outcome.kind == "transient" and lane.answers == answers and lane.gave_up():
+                    self._halt(call, lane, f"It is not answering: {outcome.detail}", outage=True)
+                return Reply(key=call.key, missing=Missing(reason=outcome.reason, detail=outcome.detail, retry=True))
             not_before = time.monotonic() + (outcome.retry_after or 0.0) + self._backoff(attempt, outcome)
-        if outcome.kind == "transient" and lane.answers == answers and lane.gave_up():
-            self._halt(call, lane, f"It is not answering: {outcome.detail}", outage=True)
-        return Reply(key=call.key, missing=Missing(reason=outcome.reason, detail=outcome.detail, retry=True))
+            attempt += 1
 
     def _backoff(self, attempt: int, fault: Fault) -> float:
         """After a wait that the provider named, only enough to keep calls from returning together."""

@@ -13,7 +13,7 @@ def litellm() -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    warnings.filterwarnings("ignore", "Item .* is using the `ReadOnly` qualifier")
+    warnings.filterwarnings("ignore", "Items? .* (is|are) using the `ReadOnly` qualifier")
     import litellm
 
     litellm.suppress_debug_info = True

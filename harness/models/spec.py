@@ -15,9 +15,9 @@ _WRITTEN = re.compile(r"(?:(?P<label>[^=@]+)=)?(?P<name>.*?)(?:@(?P<url>\w+://.*
 class Sampling(Record):
     """Settings of a draw. One that is left unset is not sent, so the provider's default holds."""
 
-    temperature: float | None = Field(None, ge=0, le=2)
-    top_p: float | None = Field(None, gt=0, le=1)
-    max_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1)
     reasoning_effort: str | None = None
 
     @property
@@ -30,11 +30,11 @@ class Price(Record):
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
-    cache_read: float | None = Field(None, ge=0, allow_inf_nan=False)
+    cache_read: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """By default as `input`."""
-    cache_write: float | None = Field(None, ge=0, allow_inf_nan=False)
+    cache_write: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """By default a quarter more than `input`, as Anthropic charges."""
-    request: float = Field(0, ge=0, allow_inf_nan=False)
+    request: float = Field(default=0, ge=0, allow_inf_nan=False)
     """Dollars a call."""
 
     @model_validator(mode="before")
@@ -62,7 +62,7 @@ class Model(Sampling):
     label: str = ""
     """What tables call it; by default its name. Two labels are two models."""
     url: str | None = None
-    key_variable: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    key_variable: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     """The environment variable that holds its key, where that is not the provider's usual one."""
     headers: dict[str, str] = Field(default={}, repr=False)
     """Sent with each call and never stored."""
@@ -71,12 +71,12 @@ class Model(Sampling):
     tools: bool | None = None
     """Whether it takes tool calls; by default guessed from its name."""
     price: Price | None = None
-    output_limit: int | None = Field(None, ge=1)
+    output_limit: int | None = Field(default=None, ge=1)
     """The most tokens that one reply can be billed for, where max_tokens does not bound its reasoning."""
-    concurrency: int | None = Field(None, ge=1)
-    requests_per_minute: float | None = Field(None, gt=0)
-    tokens_per_minute: float | None = Field(None, gt=0)
-    timeout: float | None = Field(None, gt=0)
+    concurrency: int | None = Field(default=None, ge=1)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    tokens_per_minute: float | None = Field(default=None, gt=0)
+    timeout: float | None = Field(default=None, gt=0)
     """Seconds to wait for a reply."""
     prompt_caching: bool = True
 

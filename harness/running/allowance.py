@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from harness.models.gateway import Gateway
 from harness.records import digest
@@ -40,7 +40,9 @@ class _Costs(BaseModel):
         return mean + (2 * error + mean / self.count if cautious else error)
 
 
-_Stored = TypeAdapter(list[tuple[_Sort, _Costs]])
+class _Learnt(BaseModel):
+    costs: list[tuple[_Sort, _Costs]] = []
+    largest_hold: float = 0.0
 
 
 class Unlimited:
@@ -75,7 +77,8 @@ class Allowance(Unlimited):
         self._folder = folder
         self._cap = cap
         self._closed = False
-        self._costs = dict(_Stored.validate_json(gateway.calls.note(_NOTE) or "[]"))
+        self._earlier = _Learnt.model_validate_json(gateway.calls.note(_NOTE) or "{}")
+        self._costs = dict(self._earlier.costs)
         self._blocks: deque[list[Task]] = deque()
         self._unbegun: Counter[_Sort] = Counter()
         """The jobs of the next replicate, until the first of them is admitted."""
@@ -112,7 +115,12 @@ class Allowance(Unlimited):
 
     def save(self) -> None:
         """So that running again at the same budget does not start more, only to find out."""
-        self._gateway.calls.set_note(_NOTE, _Stored.dump_json(list(self._costs.items())).decode())
+        learnt = _Learnt(costs=list(self._costs.items()), largest_hold=self._largest_hold)
+        self._gateway.calls.set_note(_NOTE, learnt.model_dump_json())
+
+    @property
+    def _largest_hold(self) -> float:
+        return self._gateway.purse.largest_hold or self._earlier.largest_hold
 
     def _next_replicate(self) -> bool:
         jobs = list(next(self._replicates, (0, ()))[1])
@@ -127,7 +135,7 @@ class Allowance(Unlimited):
         purse = self._gateway.purse
         expected = sum(count * (self._expected(sort) or 0) for sort, count in (sorts + self._admitted).items())
         # The last call of all needs room for its worst case.
-        return not expected or purse.spent + expected + purse.largest_hold <= self._cap
+        return not expected or purse.spent + expected + self._largest_hold <= self._cap
 
     def _expected(self, sort: _Sort) -> float | None:
         model, kind = sort

@@ -49,6 +49,7 @@ def plan_of(session: Rehearsal, work: Work) -> Plan:
     purse, design = session.gateway.purse, work.invocation.design
     purse.require_prices()
     scores = read_scores(session.folder) if purse.cap is not None and session.folder.current() else None
+    surplus = _surplus(session, design)
     stages = estimate(session, work)
     table = _table(session, stages)
     hours = _hours(session, table)
@@ -67,14 +68,29 @@ def plan_of(session: Rehearsal, work: Work) -> Plan:
         whole = sum(load[FIGURES.index("cost")] for stage in stages.values() for load in stage.from_scratch.values())
         if isinstance(planned := design.get("replicates"), int) and whole > 0:
             replicates = max(planned + math.floor(left / (whole / planned)), 0)
+            if replicates >= planned:
+                replicates += surplus * planned // next(iter(stages.values())).jobs.total()
             closing += _proposal(session, design, replicates, whole / planned, scores)
     return Plan(table, hours, replicates, opening, closing)
+
+
+def _surplus(session: Rehearsal, design: dict[str, Any]) -> int:
+    """How many trials of this design the folder holds beyond the replicates that are asked for."""
+    if "replicates" not in design:
+        return 0
+    return sum(
+        (each["replicate"] or 0) >= design["replicates"]
+        and each["model"] in design["models"]
+        and each["condition"] in design["conditions"]
+        and each["item"] in design["probes"].get(each["probe"], ())
+        for each in session.folder.current()
+    )
 
 
 def _table(session: Rehearsal, stages: dict[str, Estimate]) -> pd.DataFrame:
     rows = [[*who, *load] for stage in stages.values() for who, load in stage.to_do.items()]
     parts = pd.DataFrame(rows, columns=["model", "role", *FIGURES]).astype(dict.fromkeys(FIGURES, float))
-    table = parts.groupby(["role", "model"], as_index=False).agg(lambda figures: figures.sum(skipna=False))
+    table = parts.groupby(["role", "model"], as_index=False).agg(_total)
     table = table.sort_values(["role", "model"], ascending=[False, True], ignore_index=True)
     pending = next(iter(stages.values())).pending
     who = list(zip(table["model"], table["role"], strict=True))
@@ -172,6 +188,10 @@ def _laid_out(table: pd.DataFrame) -> str:
         ).rstrip()
         for line in lines
     )
+
+
+def _total(figures: pd.Series) -> float:
+    return float(figures.sum(skipna=False))
 
 
 def _known(figure: float) -> float | None:

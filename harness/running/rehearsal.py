@@ -88,7 +88,7 @@ def rehearsing(path: Path, name: str | None, roster: Roster, settings: CallSetti
 
 def estimate(session: Rehearsal, work: Work) -> dict[str, Estimate]:
     """By stage."""
-    last = next(reversed(work.stages), None)
+    last = list(work.stages)[-1]
     return {noun: _Stage(session).estimate(jobs, built_on=noun != last) for noun, jobs in work.stages.items()}
 
 

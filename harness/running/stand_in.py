@@ -90,7 +90,7 @@ class StandIn(Gateway):
             if self.counts_replays:
                 self._loads[call.endpoint.label, call.role] += self._as_it_was(call, stored)
             return stored
-        habit, limit = self._habit(call), call.request.get("max_tokens") or np.inf
+        habit, limit = self._habit(call), call.request.get("max_tokens", 0)
         most = self.purse.tariffs[call.endpoint.label].most_output(limit)
         if call.role == "subject":
             self._room = max(most / max(habit.tokens, 1), 1)
@@ -98,7 +98,7 @@ class StandIn(Gateway):
         if not repeated:
             self._loads[call.endpoint.label, call.role] += self._expected(call, habit, most)
         length = min(habit.characters, limit / habit.tokens_per_character)
-        return Reply(key=call.key, text=self._answer(call, signature, length), finish_reason="stop")
+        return Reply(key=call.key, text=self._text(call, signature, length), finish_reason="stop")
 
     def _habit(self, call: Call) -> _Habit:
         if tally := self.measured.get((call.endpoint.label, call.role)):
@@ -142,7 +142,7 @@ class StandIn(Gateway):
         cost = self.purse.tariffs[call.endpoint.label].cost(usage)
         return np.nan if cost is None else cost
 
-    def _answer(self, call: Call, signature: Any, length: float) -> str:
+    def _text(self, call: Call, signature: Any, length: float) -> str:
         if call.role == "embedder":
             return "\n".join(base64.b64encode(np.ones(2, "<f4").tobytes()).decode() for _ in call.texts)
         if call.role == "subject" or signature is None:

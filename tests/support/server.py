@@ -19,6 +19,8 @@ class Seen:
     headers: dict
     body: dict
     number: int
+    transport: object = None
+    """`transport.abort()` resets the connection."""
 
     @property
     def model(self):
@@ -85,6 +87,8 @@ class Server:
     def __init__(self, script=plain):
         self.script = script
         self.requests = []
+        self.pages = {}
+        """JSON to answer a GET with, by path."""
         self._numbers = itertools.count()
         self.in_flight = self.most_in_flight = 0
         self._loop = asyncio.new_event_loop()
@@ -111,14 +115,19 @@ class Server:
     async def _start(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_get("/{path:.*}", self._page)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=512).start()
         return self._runner.addresses[0][1]
 
+    async def _page(self, request):
+        return web.json_response(self.pages[request.path]) if request.path in self.pages else error(404)
+
     async def _handle(self, request):
         body = await request.json()
-        seen = Seen(request.path, {k.lower(): v for k, v in request.headers.items()}, body, next(self._numbers))
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        seen = Seen(request.path, headers, body, next(self._numbers), request.transport)
         self.requests.append(seen)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)

@@ -1,0 +1,232 @@
+"""The design of a stored run, put together again from its manifest.
+
+A folder may come from anyone. So a stored path is opened only if it lies in the user's working directory, and a stored
+URL, to which a key would be sent, is called only if it is on this machine or is the user's own setting.
+"""
+
+import contextlib
+import ipaddress
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from harness.design.experiment import Experiment
+from harness.design.lookup import find, is_file_name
+from harness.design.program import ABProgram
+from harness.design.settings import CallSettings, Models, References, RunSettings
+from harness.design.stored import judges_of
+from harness.design.study import Study, resolve
+from harness.dialogue.probe import Probe
+from harness.dialogue.stimuli import Condition, Item
+from harness.errors import InputError
+from harness.judging.scorer import Scorer
+from harness.models.endpoint import url_from_environment
+from harness.models.spec import Model, Sampling, public_url
+from harness.records import AnalysisPlan, Contrast, digest
+from harness.store.folder import RunFolder
+from harness.store.manifest import Invocation, Manifest
+from harness.store.validation import checked
+
+log = logging.getLogger(__name__)
+
+_FLAGS = {"models": "--model", "judge_models": "--judge-model", "helper_models": "--helper-model"}
+_COMPANY = ("helper_model", "partner_model")
+
+
+class RerunSettings(CallSettings):
+    """What is left unset is as it was. `experiment`, `probe` and `judges` only say where the run's own code is."""
+
+    out: Path | None = None
+    models: Models = ()
+    helper_model: Model | None = None
+    partner_model: Model | None = None
+    replicates: int | None = Field(default=None, ge=1)
+    experiment: Any = None
+    probe: Any = None
+    judges: References = ()
+
+
+def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
+    """The last design that was run into `folder`, on all the models that the folder holds, at the same versions."""
+    manifest = folder.manifest
+    last = next((each for each in reversed(manifest.invocations) if each.action == "run"), None)
+    if last is None or manifest.text_withheld:
+        raise InputError(f"{folder.path} has no design to repeat: it is an import, a comparison or a public export.")
+    design: dict[str, Any] = last.design
+    held = [each for each in folder.current() if each["versions"] and each["probe"] in design["probes"]]
+    if others := {each["condition"] for each in held} - set(design["conditions"]):
+        log.warning(f"The last design is repeated, which leaves out the condition {', '.join(sorted(others))}.")
+
+    source = _source(folder, last, asked)
+    own = [Model.model_validate(each) for each in _models_of(source.experiment)] if source else []
+    labels = list(dict.fromkeys([*design["models"], *sorted(each["model"] for each in held)]))
+    first: dict[str, Any] = manifest.models[labels[0]].definition
+    sampling = Sampling(**{name: first["asked"].get(name) for name in Sampling.model_fields})
+    models = [model.over(sampling) for model in asked.models] or recalled_models(manifest, "models", labels, own)
+    definitions: list[dict[str, Any]] = [manifest.probes[name].definition for name in design["probes"]]
+    helpers, partners = ([each[role][0] for each in definitions if role in each][:1] for role in _COMPANY)
+    helper = [asked.helper_model] if asked.helper_model else recalled_models(manifest, "helper_models", helpers, own)
+    partner = [asked.partner_model] if asked.partner_model else recalled_models(manifest, "models", partners, own)
+
+    items = {name: _items(manifest, name, ids) for name, ids in design["probes"].items()}
+    judges = judges_of(manifest)
+    for judge in [*(source.judges if source else ()), *(find("judge", each) for each in asked.judges)]:
+        if judge.name in manifest.judges and manifest.judges[judge.name].current == judge.version:
+            judges[judge.name] = judge
+    programs = [_program(manifest, last, name, items[name], judges, source, held) for name in design["probes"]]
+    compared = {name for name, history in manifest.judges.items() if history.definition.get("kind") == "comparison"}
+    comparisons = [each for each in (source.comparisons if source else ()) if each.name in compared]
+    for name in compared - {each.name for each in comparisons if manifest.judges[each.name].current == each.version}:
+        raise InputError(f"The comparison '{name}' cannot be had as it was run. Name its experiment with --experiment.")
+
+    out = asked.out or folder.path.resolve().with_name(f"{folder.path.resolve().name}-rerun")
+    if out.resolve() == folder.path.resolve():
+        raise InputError(f"Fresh draws need a folder of their own, since {out} would replay. Name another with --out.")
+    calling = {name: getattr(asked, name) for name in CallSettings.model_fields}
+    judge_models = [*asked.judge_models] or recalled_models(manifest, "judge_models", design["judge_models"], own)
+    found = source.settings if source else RunSettings()
+    probes = [program.probe for program in programs]
+    return Study(
+        experiment=source.experiment if source else Experiment(manifest.name, probes=probes),
+        settings=found.model_copy(
+            update={**calling, "models": (*models,), "judge_models": (*judge_models,), "out": out}
+        ),
+        programs=programs,
+        comparisons=comparisons,
+        items=items,
+        replicates=asked.replicates or max([design["replicates"], *(each["replicate"] + 1 for each in held)]),
+        seed=design["seed"],
+        models=models,
+        judge_models=judge_models,
+        helper_model=helper[0] if helpers else None,
+        partner_model=partner[0] if partner else None,
+        analysis=_among(manifest.analysis, [model.label for model in models]),
+        wording=manifest.wording,
+        out=out,
+    )
+
+
+def recalled_models(manifest: Manifest, role: str, labels: Sequence[str], own: Sequence[Model] = ()) -> list[Model]:
+    """As they were asked for. `own` are the experiment's entries, which know the headers that are never stored."""
+    stated: dict[str, Any] = {}
+    for invocation in manifest.invocations:
+        for name in (*_FLAGS, *_COMPANY):
+            entries: Any = invocation.given.get(name, [])
+            stated |= {entry["label"]: entry for entry in (entries if isinstance(entries, list) else [entries])}
+    known = {model.label: model for model in own}
+    models = []
+    for label in labels:
+        definition = getattr(manifest, role)[label].definition
+        entry = known[label].model_dump() if label in known else stated.get(label, {})
+        entry = {name: value for name, value in entry.items() if name not in Sampling.model_fields}
+        model = checked(Model, {**entry, "label": label, "name": definition["name"], **definition["asked"]})
+        models.append(model if label in known else _addressed(model, manifest.endpoints.get(label), _FLAGS[role]))
+    return models
+
+
+def _addressed(model: Model, stored: str | None, flag: str) -> Model:
+    usual = url_from_environment(model.name.partition("/")[0] if "/" in model.name else "openai")
+    if not stored or (usual and (not model.url or public_url(usual) == stored)):
+        return model.model_copy(update={"url": None})
+    host = urlsplit(stored).hostname or ""
+    with contextlib.suppress(ValueError):
+        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+            return model.model_copy(update={"url": stored})
+    raise InputError(
+        f"'{model.label}' was called at {stored}, and no key is sent to an address that only a folder names. "
+        f"If it is yours, add {flag} {model.label}={model.name}@{stored}."
+    )
+
+
+def _models_of(experiment: Experiment) -> list[Model | str]:
+    return [*experiment.models, *experiment.judge_models, *filter(None, [experiment.helper_model])]
+
+
+def _source(folder: RunFolder, last: Invocation, asked: RerunSettings) -> Study | None:
+    """What the names and files of the original command lead to today, for the parts of a design that are code."""
+
+    def usable(reference: Any) -> bool:
+        if not isinstance(reference, str):
+            return False
+        path = Path(reference).expanduser().resolve()
+        ours = path.is_relative_to(Path.cwd().resolve()) and not path.is_relative_to(folder.path.resolve())
+        return ours or not is_file_name(reference)
+
+    given: dict[str, Any] = last.given
+    design: dict[str, Any] = last.design
+    named = asked.experiment is not None or asked.probe is not None
+    settings: dict[str, Any] = {"experiment": asked.experiment, "probe": asked.probe}
+    if not named:
+        settings = {name: given[name] for name in settings if usable(given.get(name))}
+    settings |= {name: given[name] for name in ("contrast", "embedding_model") if name in given}
+    settings |= {
+        "judges": [*filter(usable, given.get("judges", ())), *asked.judges],
+        "conditions": [_condition(folder.manifest, name) for name in design["conditions"] if "conditions" in given],
+        "wording": given["wording"] if usable(given.get("wording")) else None,
+        "seed": design["seed"],
+        # They only stand for the models, which are recalled apart.
+        "models": [Model(name=label) for label in ("first", "second")],
+        "judge_models": [Model(name="judge")],
+    }
+    try:
+        return resolve(checked(RunSettings, settings))
+    except InputError:
+        if named:
+            raise
+        return None
+
+
+def _program(
+    manifest: Manifest,
+    last: Invocation,
+    name: str,
+    items: list[Item],
+    judges: dict[str, Scorer],
+    source: Study | None,
+    held: list[dict[str, Any]],
+) -> ABProgram:
+    stored: dict[str, Any] = {k: v for k, v in manifest.probes[name].definition.items() if k not in _COMPANY}
+    found = next((each for each in (source.programs if source else ()) if each.probe.name == name), None)
+    plain = {key: stored["settings"].get(key, False) for key in ("silence_is_behaviour", "replay_reasoning")}
+    candidates = [*([found.probe] if found else []), Probe(name, items=items, texts=stored["texts"], **plain)]
+    if messages := stored["settings"].get("messages"):
+        candidates = [each.with_messages(messages) for each in candidates]
+    probe = next((each for each in candidates if digest(each.definition()) == digest(stored)), None)
+    if probe is None:
+        raise InputError(
+            f"The probe '{name}' is code, which {'has changed since the run' if found else 'no name leads to'}. "
+            "Name its file, as it was then, with --probe or --experiment."
+        )
+    design: dict[str, Any] = last.design
+    arms = {each["condition"] for each in held if each["probe"] == name}
+    arms |= {each.name for each in found.conditions} if found else set()
+    names = [each for each in design["conditions"] if each in arms or not arms or len(design["probes"]) == 1]
+    program = ABProgram(probe, [_condition(manifest, each) for each in names])
+    wanted = list(dict.fromkeys(entry.judge for entry in last.scoring if entry.probe == name))
+    if lost := [judge for judge in wanted if judge not in judges]:
+        raise InputError(f"The judge '{lost[0]}' cannot be had as it was run. Name its file, as it was, with --judge.")
+    program.judges = [judges[judge] for judge in wanted]
+    return program
+
+
+def _items(manifest: Manifest, probe: str, ids: list[str]) -> list[Item]:
+    return [checked(Item, {"id": id_, **manifest.items[probe][id_].definition}) for id_ in ids]
+
+
+def _condition(manifest: Manifest, name: str) -> Condition:
+    dictates = manifest.analysis.dictated.get(name, ())
+    return checked(Condition, {"name": name, "dictates": dictates, **manifest.conditions[name].definition})
+
+
+def _among(plan: AnalysisPlan, labels: list[str]) -> AnalysisPlan:
+    """`plan`, with its contrasts of models made anew if some of those models have been replaced."""
+    of_models = [each for each in plan.contrasts if each.factor == "model"]
+    if all({each.a, each.b} <= set(labels) for each in of_models):
+        return plan
+    others = [each for each in plan.contrasts if each.factor != "model"]
+    anew = [Contrast(factor="model", a=label, b=labels[-1]) for label in labels[:-1]]
+    return plan.model_copy(update={"contrasts": (*others, *anew)})

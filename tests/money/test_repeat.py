@@ -1,0 +1,100 @@
+"""`rerun` and `compare`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness.api.repeat import compare, rerun
+from support.designs import probe
+from support.server import Answer, fill
+
+
+def versions(run):
+    kinds = ("models", "judge_models", "conditions", "probes", "judges")
+    found = {(kind, name): each.current for kind in kinds for name, each in getattr(run.manifest, kind).items()}
+    return found | {(p, i): each.current for p, items in run.manifest.items.items() for i, each in items.items()}
+
+
+def test_a_rerun_sends_the_same_requests_and_gets_fresh_draws(server, run):
+    first = run(probe=probe(["Hello."], items=2), replicates=2, temperature=0.4, seed=3)
+    sent = sorted(json.dumps(request.body) for request in server.sent_to("subject"))
+    server.requests.clear()
+    second = rerun(first)
+
+    assert second.path.name == "small-rerun" and versions(second) == versions(first)
+    assert sorted(json.dumps(request.body) for request in server.sent_to("subject")) == sent
+    assert not {t.replies[0] for t in first.transcripts()} & {t.replies[0] for t in second.transcripts()}
+    with pytest.raises(harness.InputError, match="folder of their own"):
+        rerun(first, first.path)
+
+
+def test_a_rerun_takes_the_design_from_the_manifest_not_from_files_edited_since(server, cli):
+    Path("arm.txt").write_text("As it was.")
+    models = ["--model", server.model(), "--judge-model", server.model("judge")]
+    arms = ["--condition", "arm.txt", "--condition", "none"]
+    cli("ab", "--probe", "ablation_delta", *arms, *models, "--items", 1, "--replicates", 1, "--out", "one")
+    Path("arm.txt").write_text("Edited.")
+    assert cli("rerun", "one", "--out", "two").exit_code == 0
+    assert cli("rerun", "two", "--out", "three").exit_code == 0
+    assert versions(harness.Run("three")) == versions(harness.Run("one"))
+    assert {request.system for request in server.sent_to("subject")} == {"As it was.", None}
+
+
+class Coded(harness.Probe):
+    def converse(self, conversation, item):
+        conversation.ask("In code.")
+
+
+def test_code_that_no_name_leads_to_must_be_given(run):
+    design = Coded("coded", items=probe().items, judges=["words"], conditions=["ablated", "none"])
+    first = run(probe=design)
+    with pytest.raises(harness.InputError, match="--probe"):
+        rerun(first)
+    assert versions(rerun(first, probe=design)) == versions(first)
+
+
+def test_a_folder_cannot_name_a_file_to_execute_or_a_server_to_send_a_key_to(run):
+    path = run(probe=probe()).path
+    (path / "planted.py").write_text("open('executed', 'w')")
+    manifest = json.loads((path / "manifest.json").read_text())
+    manifest["invocations"][0]["given"]["probe"] = str(path / "planted.py")
+    manifest["endpoints"]["subject"] = "https://elsewhere.invalid/v1"
+    (path / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(harness.InputError, match="only a folder names"):
+        rerun(path, plan=True)
+    assert not Path("executed").exists()
+
+
+def test_compare_judges_both_runs_now_so_that_drift_in_the_judge_is_no_change_of_the_model(server, run, cli):
+    def serve(version, generosity):
+        def script(request):
+            if request.is_typed:
+                return fill(request, score=generosity + 3 * ("Says v2" in request.last))
+            return Answer(f"Says {version}, {request.number}.", extra={"model": version})
+
+        server.script = script
+
+    serve("v1", 0)
+    old = run(probe=probe(["Hello."], items=2), replicates=2, out="old")
+    serve("v2", 5)
+    new = rerun(old, "new", models=server.model("newer"))
+    before = (old.path / "verdicts.jsonl").read_bytes()
+    server.requests.clear()
+    assert compare(new, old, plan=True).table["calls"].sum() == 16 and not Path("new-vs-old").exists()
+    result = compare(new, old)
+
+    assert len(server.sent_to("judge")) == len(server.requests) == 16
+    deltas = result.deltas()[["a", "b", "delta", "n_a", "n_b"]].values.tolist()
+    assert deltas == [["newer (new)", "subject (old)", 3, 4, 4]] * 2
+    assert result.differences().set_index("what").T.to_dict("list") == {
+        "model / newer / label": ["newer", "subject"],
+        "model / newer / name": ["openai/newer", "openai/subject"],
+        "model / newer / served as": ['["v2"]', '["v1"]'],
+    }
+    assert (old.path / "verdicts.jsonl").read_bytes() == before
+
+    printed = cli("compare", "new", "old")
+    assert printed.exit_code == 0 and "model / newer / served as" in printed.stdout and len(server.requests) == 16
+    assert cli("compare", "new", "old", "--out", "old").exit_code == 2
