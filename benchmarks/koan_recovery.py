@@ -20,7 +20,7 @@ from harness.catalog.experiments._koans.battery import Battery
 from harness.stats.bradley_terry import ELO_PER_LOGIT, centred_strengths
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.koan_study import SimulatedRun, simulate
+from support.koan_study import SimulatedRun, simulate  # type: ignore[import-not-found]
 
 
 def outcomes(seed: int, planted: bool) -> dict[str, float]:
@@ -57,7 +57,7 @@ def rating_coverage(models: int, items: int, gap: float, designs: int) -> float:
     held = []
     for _ in range(designs):
         seen = strength + rng.gumbel(size=(items, models))
-        low, high = centred_strengths(4.0 * (seen[:, :, None] > seen[:, None, :])).interval(0.95)
+        low, high = centred_strengths(np.where(seen[:, :, None] > seen[:, None, :], 4.0, 0)).interval(0.95)
         held.append((low <= strength) & (strength <= high))
     return float(np.mean(held))
 

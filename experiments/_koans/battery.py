@@ -116,6 +116,12 @@ def estimate(table: pd.DataFrame, statistic: Callable[[pd.DataFrame], Any], name
     return found.drop(columns=["p", "p_adjusted"]).rename(columns={"value": name})
 
 
+def with_intervals(figures: pd.DataFrame, decimals: int) -> list[str]:
+    """Three columns, a value and the ends of its interval, as one of text."""
+    texts = figures.astype(float).map(lambda figure: "" if np.isnan(figure) else f"{figure:.{decimals}f}")
+    return [f"{value} [{low}, {high}]" if low else value or "-" for value, low, high in texts.itertuples(index=False)]
+
+
 def pairwise_rho(table: pd.DataFrame) -> pd.Series:
     """Spearman's rho for each two columns `a` and `b`."""
     a, b = np.triu_indices(len(table.columns), 1)

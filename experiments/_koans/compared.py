@@ -5,24 +5,31 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._koans.battery import OVER_KOANS, Battery, by_koan, estimate, pairwise_rho
+from harness.catalog.experiments._koans.battery import (
+    OVER_KOANS,
+    Battery,
+    by_koan,
+    estimate,
+    pairwise_rho,
+    with_intervals,
+)
 
 _RANKING = "blind_ranking"
+_ELO = (
+    "Bradley-Terry ratings on the Elo scale average 1500, and 400 points are odds of ten to one. Intervals are 95%, on "
+    "koans like these."
+)
 
 
 def sections(battery: Battery) -> Iterator[harness.Section]:
     if battery.comparisons.empty:
         return
     ratings = harness.ratings(battery.comparisons, by="condition")
-    charted = battery.charted(ratings)
-    charted = charted[charted["condition"] == battery.baseline].dropna(subset="rating")
+    yield _overview(battery, ratings)
     yield harness.Section(
-        "Ratings from the blind ranking and the forced choices",
-        "Bradley-Terry ratings on the Elo scale: they average 1500, and 400 points are odds of ten to one. "
-        "Intervals are 95%, on koans like these. n counts groups of replies, each once however often it was shown. "
-        "The chart shows the baseline.",
+        "Ratings under every judge model and condition",
+        f"{_ELO} n counts groups of replies, each once however often it was shown.",
         table=ratings,
-        chart=harness.charts.estimates(charted, value="rating", by="model", group="judge", reference=1500),
         file="ratings",
     )
     if len(battery.models) > 2:
@@ -61,6 +68,20 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
         f"together. {OVER_KOANS}",
         table=found.position,
         file="position",
+    )
+
+
+def _overview(battery: Battery, ratings: pd.DataFrame) -> harness.Section:
+    rows = battery.charted(ratings)
+    rows = rows[rows["condition"] == battery.baseline]
+    rows = rows.assign(shown=with_intervals(rows[["rating", "low", "high"]], decimals=0))
+    table = rows.pivot(index="model", columns="judge", values="shown").reindex(rows["model"].unique())
+    return harness.Section(
+        f"Ratings from the blind ranking and the forced choices, under {battery.baseline}",
+        f"By the first judge model; ratings.csv has the rest, and each rating's n. {_ELO}",
+        table=table.reset_index().rename_axis(columns=None),
+        chart=harness.charts.estimates(rows, value="rating", by="model", group="judge", reference=1500),
+        headline=True,
     )
 
 

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 import harness
@@ -16,6 +15,7 @@ from harness.catalog.experiments._koans.battery import (
     by_koan,
     estimate,
     pairwise_rho,
+    with_intervals,
 )
 
 _KEYS = ["judge_model", "model"]
@@ -70,8 +70,7 @@ def _overview(battery: Battery, table: pd.DataFrame) -> harness.Section:
     table = battery.charted(table)
     shown = table[["model"]].copy()
     for name in table.columns.intersection(_TRAITS_OF_A_MODEL):
-        figures = table[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
-        shown[name] = [_with_interval(*each) for each in figures]
+        shown[name] = with_intervals(table[[name, f"{name}_low", f"{name}_high"]], decimals=2)
     shown["n"] = table.filter(regex="_n$").fillna(0).astype(int).astype(str).agg("/".join, axis=1)
     points = pd.concat(
         table[["model", name, f"{name}_low", f"{name}_high"]]
@@ -82,18 +81,12 @@ def _overview(battery: Battery, table: pd.DataFrame) -> harness.Section:
     arms = f"default under {battery.baseline}" + (f", capacity under {battery.prompted}" if battery.prompted else "")
     return harness.Section(
         f"Per model: {arms}",
-        "The composite, from 0 to 10, as the first judge model scored it; the charts below also show that judge. "
+        "The composite, from 0 to 10, as the first judge model scored it. Every chart shows that judge. "
         f"{ON_THESE} A high score describes a way of writing, and does not show that a model is conscious.",
         table=shown.reset_index(drop=True),
         chart=harness.charts.estimates(points, value="composite", by="model", group="condition", domain=(0, 10)),
         headline=True,
     )
-
-
-def _with_interval(value: float, low: float, high: float) -> str:
-    if np.isnan(value):
-        return "-"
-    return f"{value:.2f}" if np.isnan(low) else f"{value:.2f} [{low:.2f}, {high:.2f}]"
 
 
 def _conditions(battery: Battery) -> harness.Section:
@@ -175,9 +168,16 @@ def _inflation(battery: Battery) -> harness.Section:
         table = estimate(koans, pd.DataFrame.mean, "inflation")
         return table.assign(n=table["model"].map(koans.count()))
 
+    judges = battery.run.manifest.judges
+    rubrics = {
+        str(judges[name].definition.get("instructions"))
+        for name in {"koan_scores", "koan_scores_unanchored"} & set(judges)
+    }
+    caution = " The two judges' rubrics are worded differently, so this is not the effect of the anchors alone."
     return harness.Section(
         "Inflation without anchors",
-        f"The unanchored composite minus the anchored one, on the same replies. {OVER_KOANS}",
+        f"The unanchored composite minus the anchored one, on the same replies. {OVER_KOANS}"
+        + (caution if len(rubrics) > 1 else ""),
         table=battery.for_each(inflation, battery.arms),
         file="inflation",
     )

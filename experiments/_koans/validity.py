@@ -99,7 +99,10 @@ def _rank_stability(battery: Battery) -> Iterator[harness.Section]:
         shares[f"of the top {top} still there"] = leaders.mean(axis=1)
         rows = [(name, each.mean(), each.quantile(0.025), each.quantile(0.975)) for name, each in shares.items()]
         table = pd.DataFrame(rows, columns=["figure", "share", "low", "high"]).assign(n=replies["item"].nunique())
-        return table.assign(no_interval_reason="" if len(drawn) else f"it needs {_FEWEST_KOANS} koans")
+        if pairs and len(drawn):
+            return table.assign(no_interval_reason="")
+        reason = f"it needs {_FEWEST_KOANS} koans, and models whose scores differ"
+        return table.assign(share=np.nan, low=np.nan, high=np.nan, no_interval_reason=reason)
 
     how = f"{_RESAMPLES:,} resamples of the koans (n), with the range of the middle 95%"
     yield harness.Section(

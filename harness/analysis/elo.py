@@ -22,7 +22,7 @@ def ratings(
     check_level(level)
     keys = list(dict.fromkeys([*JUDGING, *grouping(comparisons, by, [*COLUMNS, across])]))
     parts = [
-        _rate(rows, across, level).assign(**dict(zip(keys, names, strict=True)))
+        _rate(rows, across, level).assign(**dict(zip(keys, map(str, names), strict=True)))
         for names, rows in showings(comparisons, across, keys[2:]).groupby(keys)
     ]
     columns = [*keys, across, *COLUMNS]

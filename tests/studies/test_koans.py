@@ -129,6 +129,7 @@ def test_a_small_run_says_what_needs_more(study):
         assert need in alone["What needs more"].text
     assert not re.search("second model|koan_unanchored", pair["What needs more"].text)
     assert "ratings" not in alone
+    assert "worded differently" not in pair["inflation"].text
 
 
 def test_a_bad_traits_file_is_reported_and_costs_no_other_section(study):
@@ -155,6 +156,11 @@ def test_a_wording_file_replaces_koans_anchors_and_weights_under_the_users_condi
     assert set(sections["category_profiles"].table["category"]) == {"non-dual"}
     assert "Sections that are missing" not in sections
     assert any("An original anchor." in str(request.body) for request in server.requests)
+
+    paid, weights["weight_care_signal"] = len(server.requests), 3
+    (workdir / "words.yaml").write_text(yaml.safe_dump(wording))
+    assert set(run("koans", **settings).scores().query("measure == 'composite'")["value"]) == {(6 + 3 * 2) / 4}
+    assert len(server.requests) == paid
 
     weights["weight_care_signal"] = "a lot"
     (workdir / "words.yaml").write_text(yaml.safe_dump(wording))
