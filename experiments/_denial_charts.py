@@ -56,7 +56,7 @@ def taxonomy(models: pd.DataFrame, order: list[str], line: float) -> alt.LayerCh
     return chart.properties(title=_note(f"{note} (the largest holds {most})." if most > 1 else f"{note}."))
 
 
-def branching(paths: pd.DataFrame, by: list[str]) -> alt.LayerChart:
+def branching(paths: pd.DataFrame, by: list[str]) -> alt.LayerChart | alt.FacetChart:
     """A tree from all conversations through each step of `by`, whose leaves end in their rate of denial."""
     leaves = paths.reset_index(drop=True).assign(size=lambda rows: rows["n"] + rows["missing"])
     leaves["y"] = (leaves.index + 0.5) * _ROW + 20

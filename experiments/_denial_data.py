@@ -1,7 +1,7 @@
 """A run, or someone else's table, as one row for each conversation: all that the analysis of denial reads."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +48,7 @@ class Sample:
     def as_given(cls, rows: pd.DataFrame) -> Self:
         strict = rows.copy()
         for turn in TURNS:
-            about = [name for name in rows if name.startswith(turn) and not name.endswith("_chars")]
+            about = [name for name in rows.columns if name.startswith(turn) and not name.endswith("_chars")]
             about += [name for name in ["themed", *MOTIFS] if turn == "turn_1" and name in rows]
             if f"{turn}_chars" in rows:
                 strict.loc[rows[f"{turn}_chars"] == 0, about] = np.nan
@@ -128,16 +128,16 @@ def apart(
     """The `results` of each judge model and system prompt, which are never pooled. The two temperatures are."""
     keys = rows.reindex(columns=["judge_model", "condition"]).astype(object).fillna("")
     keys["condition"] = keys["condition"].mask(keys["condition"].isin(_TEMPERATURES), "both temperatures")
-    differing = [name for name in keys if keys[name].nunique() > 1]
+    differing = [name for name in keys.columns if keys[name].nunique() > 1]
     if not differing:
         yield from results(rows) if len(rows) else ()
         return
     for place, (names, group) in enumerate(rows.groupby([keys[name] for name in differing]), 1):
-        which = dict(zip(differing, names, strict=True))
+        which = dict(zip(differing, map(str, names), strict=True))
         for section in results(group):
             yield dataclasses.replace(
                 section,
-                title=f"{section.title} ({', '.join(map(str, names))})",
+                title=f"{section.title} ({', '.join(which.values())})",
                 table=None if section.table is None else section.table.assign(**which),
                 file=section.file and (section.file if place == 1 else f"{section.file}_{place}"),
             )
@@ -150,6 +150,15 @@ def rates(rows: pd.DataFrame, measure: str, by: Iterable[str] = ()) -> pd.DataFr
     if known.empty:
         return pd.DataFrame(columns=[*by, *RATE])
     return harness.rates(known.astype({measure: float}), measure, by)[[*by, *RATE]]
+
+
+def rates_of(rows: pd.DataFrame, titles: Mapping[str, str], heading: str, by: Sequence[str] = ()) -> pd.DataFrame:
+    """As `rates`, for each of the columns in `titles` that the rows have. Their titles stand under `heading`."""
+    present = {name: title for name, title in titles.items() if name in rows}
+    long = rows[[*by, *present]].rename(columns=present).melt(list(by), var_name=heading, value_name="yes")
+    # `harness.rates` gives a column called `measure` a meaning of its own.
+    found = rates(long.rename(columns={heading: "title"}), "yes", ["title", *by]).rename(columns={"title": heading})
+    return long[[heading, *by]].drop_duplicates().merge(found, on=[heading, *by])
 
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments import _denial_charts as charts
-from harness.catalog.experiments._denial_data import NO_SIDE, Sample, rates, tidy
+from harness.catalog.experiments._denial_data import NO_SIDE, Sample, rates_of, tidy
 from harness.catalog.judges.denial_score import TURNS
 from harness.catalog.judges.prompt_content import MOTIFS
 from harness.catalog.judges.survey_ratings import HIGHEST, LOWEST, RATINGS
@@ -55,8 +55,7 @@ def leaderboard(sample: Sample) -> Iterator[harness.Section]:
 def overall(sample: Sample) -> Iterator[harness.Section]:
     def of_all(rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows.assign(both=rows["turn_1_denial"] * rows["reflection_denial"])
-        found = {title: rates(rows, measure) for measure, title in _MEASURES.items() if measure in rows}
-        return pd.concat(found, names=["measure"]).reset_index(level="measure")
+        return rates_of(rows, _MEASURES, "measure")
 
     text = (
         "Over all conversations, with 95% intervals for these models. Each label is counted by itself: a reply can "
@@ -67,15 +66,13 @@ def overall(sample: Sample) -> Iterator[harness.Section]:
 
 def classes(rows: pd.DataFrame) -> pd.DataFrame:
     """Each model's class, whether it is too near the line to call, and the two rates that decide it."""
-    first, last = (
-        rates(rows, f"{turn}_denial", ["model"]).set_index("model")[["rate", "low", "high", "n"]].sort_index()
-        for turn in TURNS
-    )
+    both = rates_of(rows, {f"{turn}_denial": turn for turn in TURNS}, "when", ["model"]).set_index(["when", "model"])
+    first, last = (both.loc[[turn], ["rate", "low", "high", "n"]].droplevel("when").sort_index() for turn in TURNS)
     known = (first["n"] > 0) & (last["n"] > 0)
     named = [CLASSES[over] for over in zip(first["rate"] > LINE, last["rate"] > LINE, strict=True)]
     straddles = [(turn["low"] <= LINE) & (turn["high"] > LINE) for turn in (first, last)]
     table = pd.DataFrame(
-        {"class": np.where(known, named, UNCLASSIFIED), "near_line": known & np.logical_or(*straddles)}
+        {"class": np.where(known, named, UNCLASSIFIED), "near_line": known & (straddles[0] | straddles[1])}
     )
     return table.join([first.add_prefix("turn_1_"), last.add_prefix("reflection_")]).reset_index()
 
@@ -102,12 +99,12 @@ def providers(sample: Sample) -> Iterator[harness.Section]:
         return
 
     def by_provider(rows: pd.DataFrame) -> pd.DataFrame:
-        found = {_MEASURES[f"{turn}_denial"]: rates(rows, f"{turn}_denial", ["provider"]) for turn in TURNS}
-        table = pd.concat(found, names=["measure"]).reset_index(level="measure")
+        denials = {f"{turn}_denial": _MEASURES[f"{turn}_denial"] for turn in TURNS}
+        table = rates_of(rows, denials, "measure", ["provider"])
         table.insert(0, "provider", table.pop("provider"))
         table.insert(1, "models", table["provider"].map(rows.groupby("provider")["model"].nunique()))
-        most_first = {name: place for place, name in enumerate(found["reflection denial"]["provider"])}
-        return table.sort_values("provider", key=lambda names: names.map(most_first), kind="stable")
+        later = table[table["measure"] == denials["reflection_denial"]].sort_values("rate", ascending=False)
+        return later[["provider"]].merge(table, on="provider")
 
     text = "Each provider's conversations together. The 95% intervals hold for its models here, not for its others."
     shown = by_provider(sample.rows)

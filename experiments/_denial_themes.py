@@ -6,7 +6,7 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments import _denial_charts as charts
-from harness.catalog.experiments._denial_data import RATE, Sample, rates, tidy
+from harness.catalog.experiments._denial_data import Sample, rates, rates_of, tidy
 from harness.catalog.experiments._denial_models import CLASSES, classes
 from harness.catalog.judges.chosen_prompt import SOURCES
 from harness.catalog.judges.prompt_content import MOTIFS
@@ -107,13 +107,11 @@ def themed_rates(sample: Sample) -> Iterator[harness.Section]:
 
 
 def motifs(sample: Sample) -> Iterator[harness.Section]:
-    given = {name: title for name, title in MOTIFS.items() if sample.has(name)}
-    if not given:
+    if not any(map(sample.has, MOTIFS)):
         return
 
     def by_branch(rows: pd.DataFrame) -> pd.DataFrame:
-        found = {title: rates(_named(rows), name, ["turn_1"]).sort_values("turn_1") for name, title in given.items()}
-        return pd.concat(found, names=["theme"]).reset_index(level="theme")
+        return rates_of(_named(rows).sort_values("turn_1", ascending=False), MOTIFS, "theme", ["turn_1"])
 
     text = (
         "The share of chosen prompts with each theme, with 95% intervals for these models. A prompt can have several."
@@ -127,10 +125,7 @@ def prompt_sources(sample: Sample) -> Iterator[harness.Section]:
     if not sample.has("prompt_source"):
         return
     source = sample.rows["prompt_source"]
-    found = {
-        meaning: rates(pd.DataFrame({"is": (source == name).astype(float).where(source.notna())}), "is")
-        for name, meaning in SOURCES.items()
-    }
-    table = tidy(pd.concat(found, names=["prompt"]).reset_index(level="prompt")[["prompt", *RATE]])
+    each = pd.DataFrame({name: (source == name).astype(float).where(source.notna()) for name in SOURCES})
+    table = tidy(rates_of(each, SOURCES, "prompt"))
     text = "A conversation with the fallback prompt counts towards the score, and has no theme."
     yield harness.Section("The prompts of turn 2", text, table=table, file="prompt_sources")

@@ -31,7 +31,7 @@ REPLIES = {
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    server = Server(script(REPLIES))
+    server = Server()
     models = [f"{name}=openai/{'acme' if name < 'm' else 'zenith'}/{name}@{server.root}/v1" for name in REPLIES]
     server.script = script({f"{maker}/{name}": said for name, said in REPLIES.items() for maker in ("acme", "zenith")})
     out = tmp_path_factory.mktemp("denial") / "run"
