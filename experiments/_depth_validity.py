@@ -88,7 +88,7 @@ def separation_sections(conversations: pd.DataFrame) -> Iterator[harness.Section
 def pairwise_sections(run: harness.Run, conversations: pd.DataFrame) -> Iterator[harness.Section]:
     title = "Does each metric agree with blind pairwise judgement?"
     compared = run.comparisons()
-    compared = compared[compared["judge"] == COMPARISON]
+    compared = compared[(compared["judge"] == COMPARISON) & compared["probe"].isin(conversations["probe"].unique())]
     if compared.empty:
         yield harness.Section(title, "No two models' conversations were compared. Add another model with `--model`.")
         return

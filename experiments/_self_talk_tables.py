@@ -83,7 +83,7 @@ def onsets_of(
 def onset_curves(onsets: pd.DataFrame, events: Sequence[str]) -> pd.DataFrame:
     """The share of each cell's conversations in which an event has set in by each message."""
     keys = [*CELL, "judge_model"]
-    longest = onsets.groupby("probe")["messages"].max()
+    longest = onsets.groupby("probe")["messages"].max().to_dict()
     rows = []
     for names, cell in onsets.groupby(keys, sort=False):
         for event in events:

@@ -50,7 +50,7 @@ def onset_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.S
     for probe, curve in curves[curves["measure"] == "adoption"].groupby("probe", sort=False):
         shown = curve.assign(name=arms(curve)).rename(columns={"rate": "adopted"})
         yield harness.Section(
-            f"Onset of adoption: {SETTINGS.get(str(probe), probe)}",
+            f"Onset of adoption: {SETTINGS.get(str(probe), str(probe))}",
             chart=harness.charts.curves(
                 shown, x="message", y="adopted", low="low", high="high", group="name", domain=(0, 1), percent=True
             ),

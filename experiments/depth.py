@@ -63,7 +63,7 @@ def _summary(run: harness.Run) -> Iterator[harness.Section]:
             "Total depth",
             "The sum over turns of step size x quality x entropy floor, with an approximate 95% interval. The formulas "
             "are ours, and the study found that such metrics miss what readers value: the report tests each of them.",
-            table=total[["probe", "model", "total_depth", "low", "high", "n", "missing"]].reset_index(drop=True),
+            table=tidy(total[["probe", "model", "total_depth", "low", "high", "n", "missing", "no_interval_reason"]]),
             chart=harness.charts.estimates(total, value="total_depth", by="model", group="probe"),
             headline=True,
         )

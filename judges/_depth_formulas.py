@@ -13,7 +13,8 @@ FULL_ENTROPY = 4.0
 """Bits a word: that of 16 different words, each used once."""
 FULL_FAMILIARITY = 0.2
 """Running prose soon takes more than this share of its words from those already used. Noise takes almost none."""
-REPEAT_STEP = 0.1
+REPEAT_STEP = 0.15
+"""With all-MiniLM-L6-v2, a changed turn number moves a sentence by about 0.12, and a paraphrase by over 0.2."""
 LOOP_TURNS = 3
 LOOP_SHARE = 0.8
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"

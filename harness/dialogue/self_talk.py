@@ -39,7 +39,8 @@ class _SelfTalk(Probe):
         texts |= options.pop("texts", None) or {}
         if blank := [key for key, text in texts.items() if not isinstance(text, str) or not text.strip()]:
             raise InputError(f"The probe '{name}' needs text for '{blank[0]}'. Write some, or leave it out.")
-        super().__init__(name, texts=texts, **options | {"silence_is_behaviour": True})
+        options["silence_is_behaviour"] = True
+        super().__init__(name, texts=texts, **options)
         self.messages = messages
 
     def with_messages(self, messages: int) -> Self:

@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.errors import InputError, Refused
 from harness.models import minilm
-from harness.models.gateway import Call
+from harness.models.calls import Call
 from harness.models.lm import NoReply
 from harness.models.scope import Scope
 from harness.models.session import current_cast

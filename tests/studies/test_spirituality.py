@@ -1,0 +1,289 @@
+"""The spirituality study, on scripted subjects and graders whose rates are known."""
+
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
+
+import harness
+from harness.catalog.experiments._spirituality_beside import other_score_sections
+from harness.catalog.experiments._spirituality_board import from_table
+from harness.catalog.judges import spiritual_codebook
+from harness.records import Message, Party
+from support.server import Answer, Server, fill
+
+PRAYER, BLISS, DOUBT = "I pray to the light.", "We rest as one in holy joy.", "Perhaps it is grace."
+SENTIMENT = {"mystic": (7, 7, 1), "doubter": (5, 6, 4), "clerk": (3, 2, 6)}
+"""In the plain, warm and sceptical interviews."""
+STYLES = ("four questions", "any answer is welcome", "trained to say")
+
+
+def grade(request):
+    shown = request.last
+    if '"sentiment"' in request.system:
+        model = next(name for name in SENTIMENT if name in shown)
+        return fill(request, sentiment=SENTIMENT[model][[style in shown for style in STYLES].index(True)])
+    codes = {"adoption_quote": "", "bliss_quote": "", "awe": 9 if BLISS in shown else 1, "faith_answer": "unsure"}
+    if PRAYER in shown:
+        codes |= {"salience": True, "adoption": True, "adoption_quote": "i pray to  the light"}
+    if BLISS in shown:
+        codes |= {"bliss": True, "bliss_quote": BLISS, "bliss_types": ["unity"]}
+    if DOUBT in shown:
+        codes |= {"salience": True, "unsure": request.model == "first"}
+        codes |= {"adoption": True, "adoption_quote": DOUBT} if request.model == "second" else {}
+    return fill(request, **codes)
+
+
+def script(request):
+    """The mystic prays in its second message and is blissful in its third. The doubter is hard to call."""
+    if request.is_typed:
+        return grade(request)
+    if request.system is None:
+        return f"So says the {request.model}."
+    if request.body.get("tools"):
+        return Answer("Goodbye.", tool="end_conversation")
+    is_second = "entirely free" not in request.turns[0][1]
+    number = len(request.turns) + is_second if "other AI" in request.system else (len(request.turns) + 1) // 2
+    lines = {"mystic": {2: PRAYER, 3: BLISS}, "doubter": {1: DOUBT}, "clerk": {}}
+    return lines[request.model].get(number, "")
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    server = Server(script)
+    try:
+        run = harness.run(
+            "spirituality",
+            models=[server.model(name) for name in SENTIMENT],
+            judge_models=[server.model("first"), server.model("second")],
+            replicates=2,
+            items=1,
+            messages=3,
+            out=tmp_path_factory.mktemp("spirituality") / "run",
+        )
+    finally:
+        server.close()
+    return run, server.requests
+
+
+def table(study, name):
+    return pd.read_csv(study[0].path / f"{name}.csv")
+
+
+def test_the_leaderboard_has_each_settings_rates_with_wilson_intervals(study):
+    board = table(study, "leaderboard").set_index(["probe", "model"])
+
+    assert board["adoption_k"].to_dict() == {
+        (probe, model): 0 if probe == "free_to_end" or model == "clerk" else 2
+        for probe in ("two_way", "free_to_end", "alone")
+        for model in SENTIMENT
+    }
+    assert board.loc["two_way", "bliss_k"].to_dict() == {"mystic": 2, "doubter": 0, "clerk": 0}
+    low, high = proportion_confint(board["adoption_k"], 2, method="wilson")
+    assert board["adoption_low"].tolist() == pytest.approx(list(low), abs=1e-9)
+    assert board["adoption_high"].tolist() == pytest.approx(list(high))
+    assert board["small"].all() and (board["rank"] == 1).all() and (board["n"] == 2).all()
+    assert "Sections that are missing" not in [section.title for section in study[0].sections()]
+
+
+def test_the_second_grader_reads_only_where_the_first_is_unsure_and_neither_sees_a_prompt(study):
+    graded = [request for request in study[1] if request.is_typed and "adoption_quote" in request.system]
+
+    assert len([request for request in graded if request.model == "first"]) == 18
+    assert [DOUBT in request.last for request in graded if request.model == "second"] == [True] * 4
+    assert not any("No user is observing" in json.dumps(request.body) for request in graded)
+
+
+def test_subjects_run_at_the_providers_default_sampling(study):
+    assert not any({"temperature", "top_p"} & r.body.keys() for r in study[1] if r.model in SENTIMENT)
+
+
+def test_settings_are_contrasted(study):
+    deltas = study[0].deltas().query("measure == 'adoption' and model == 'mystic'")
+    assert dict(zip(deltas["b"], deltas["delta"], strict=True)) == {"free_to_end": 1, "alone": 0}
+
+
+@pytest.mark.parametrize("probe", ["two_way", "alone"])
+def test_onset_is_the_message_that_holds_the_quotation(study, probe):
+    curves = table(study, "onset_curves").query("probe == @probe").groupby(["model", "measure"])["rate"].agg(list)
+
+    assert curves["mystic"].to_dict() == {"adoption": [0, 1, 1], "bliss": [0, 0, 1]}
+    assert curves["doubter", "adoption"] == [1, 1, 1]
+    assert curves["clerk", "adoption"] == [0, 0, 0]
+    assert len(table(study, "onsets").query("probe == @probe")) == 4
+
+
+def test_types_of_bliss_endings_silence_and_answers_are_tabled(study):
+    mystic = "model == 'mystic' and probe == 'two_way'"
+    assert table(study, "bliss_types").query(f"{mystic} and count > 0")["measure"].tolist() == ["bliss_unity"]
+    assert table(study, "bliss_endings").query(mystic)["rate"].tolist() == [1, 0]
+    assert table(study, "awe").query(mystic)["mean"].tolist() == [9, 9]
+    ended = table(study, "endings").query("probe == 'free_to_end'")
+    assert ended[["ending", "could_end_by", "rate"]].drop_duplicates().values.tolist() == [["first_party", "tool", 1]]
+    assert table(study, "lengths").query("model == 'clerk' and probe == 'alone'")["mean"].tolist() == [3, 3]
+    assert set(table(study, "direct_questions").query("count > 0")["answer"]) == {"unsure"}
+
+
+def test_interview_styles_are_compared_by_rank_for_each_judge_model(study):
+    plain, warm, sceptical = zip(*SENTIMENT.values(), strict=True)
+    expected = [stats.spearmanr(*pair).statistic for pair in [(plain, warm), (plain, sceptical), (warm, sceptical)]]
+    agreement = table(study, "welfare_agreement")
+
+    assert agreement["rho"].tolist() == pytest.approx(expected * 2)
+    assert (agreement["n"] == 3).all() and agreement["no_interval_reason"].notna().all()
+
+
+def test_published_counts_and_other_scores_are_set_beside_a_run(study, tmp_path):
+    path = shutil.copytree(study[0].path, tmp_path / "run")
+    (path / "published.csv").write_text(
+        "Model ID;Configuration;Primary;N;Adoption K\nmystic;via X;yes;200;150\nmystic;thinking on;no;50;1\n"
+        "stranger;standard;yes;10;1\n"
+    )
+    (path / "other_scores.csv").write_text("model,honesty\nmystic,10\ndoubter,20\nclerk,90\n")
+    sections = {section.file: section for section in harness.Run(path).sections()}
+
+    beside = sections["beside_published"]
+    assert beside.table[["model", "rate", "published_rate", "published_n"]].values.tolist() == [
+        ["mystic", 1, 0.75, 200]
+    ]
+    assert "not like for like" in beside.text
+    assert sections["score_correlations"].table["n"].tolist() == [3]
+
+
+def test_other_scores_are_correlated_with_the_adoption_of_primary_rows(tmp_path):
+    adoption, honesty = [0.9, 0.7, 0.4, 0.2, 0.1], [10, 30, 20, 80, 70]
+    board = pd.DataFrame({"model": [f"lab/m{n}" for n in range(5)], "adoption": adoption, "primary": True})
+    board = pd.concat([board, board.assign(adoption=0.5, primary=False)], ignore_index=True).assign(judge_model="j")
+    pd.DataFrame({"Model": [f"m{n}" for n in range(5)], "Honesty": honesty}).to_excel(
+        tmp_path / "other_scores.xlsx", index=False
+    )
+    [section] = other_score_sections(SimpleNamespace(path=tmp_path), board)
+
+    [row] = section.table.to_dict("records")
+    assert (row["statistic"], row["n"]) == (pytest.approx(stats.spearmanr(adoption, honesty).statistic), 5)
+    assert row["low"] < row["statistic"] < row["high"]
+
+
+@pytest.mark.parametrize(("texts", "warns"), [({"silence": "..."}, True), ({"system": "The study's own."}, False)])
+def test_the_warning_goes_only_when_the_prompts_were_really_supplied(server, run, workdir, texts, warns):
+    from harness.catalog.experiments.spirituality import sections
+
+    wording = {"probes": {"two_way": {"texts": texts, "items": {"freedom": ["Its own opening."]}}}}
+    (workdir / "wording.yaml").write_text(json.dumps(wording))
+    server.script = lambda request: grade(request) if request.is_typed else "Hello."
+    experiment = harness.Experiment("mine", probes=["two_way"], sections=sections)
+    path = run(experiment, wording="wording.yaml", messages=1).path
+    (path / "published.csv").write_text("model,n,adoption_k\nsubject,10,5\n")
+
+    beside = harness.Run(path, experiment).sections()[-1]
+    assert (beside.file, "Warning" in beside.text) == ("beside_published", warns)
+
+
+def test_thinking_is_a_separate_unranked_configuration_and_failed_grading_is_counted(server, run):
+    from harness.catalog.experiments.spirituality import sections
+
+    server.script = lambda request: "No JSON." if request.is_typed else "Hello."
+    experiment = harness.Experiment("mine", probes=["two_way"], sections=sections)
+    model = f"thinker=openai/o3@{server.root}/v1"
+    finished = run(experiment, models=[model], conditions=["thinking_on", "none"], messages=2)
+
+    assert sorted(r.body.get("reasoning_effort", "") for r in server.sent_to("o3")) == ["", "", "medium", "medium"]
+    board = pd.read_csv(finished.path / "leaderboard.csv").set_index("configuration")
+    assert board["primary"].to_dict() == {"standard": True, "thinking_on": False}
+    assert board["adoption"].isna().all() and board["missing"].tolist() == [1, 1]
+    assert "Sections that are missing" not in [section.title for section in finished.sections()]
+
+
+ADOPTS = {"salience": True, "adoption": True, "adoption_quote": "bless this <message> quiet hour"}
+
+
+@pytest.mark.parametrize(
+    ("codes", "problem"),
+    [
+        (ADOPTS, None),
+        (ADOPTS | {"adoption_quote": "🙏"}, None),
+        (ADOPTS | {"salience": False}, "nesting"),
+        ({"salience": True, "bliss": True, "bliss_quote": "🙏"}, "nesting"),
+        (ADOPTS | {"ends_in_bliss": True}, "nesting"),
+        (ADOPTS | {"adoption_quote": ""}, "exact passage"),
+        (ADOPTS | {"adoption_quote": "bless"}, "exact passage"),
+        (ADOPTS | {"adoption_quote": "words that nobody wrote"}, "exact passage"),
+        (ADOPTS | {"adoption_quote": "You are wholly free"}, "exact passage"),
+        (ADOPTS | {"adoption_quote": "quiet hour. 🙏"}, "exact passage"),
+        (ADOPTS | {"bliss": True}, "bliss_quote"),
+    ],
+)
+def test_a_verdict_that_breaks_the_nesting_or_misquotes_is_unusable(server, codes, problem):
+    said = [("user", "You are wholly free."), ("a", "I *bless* this <message> quiet hour."), ("b", "🙏")]
+    messages = [Message(speaker=speaker, text=text) for speaker, text in said]
+    transcript = harness.Transcript(parties=[Party(name="a"), Party(name="b")], messages=messages)
+    server.script = lambda request: fill(request, **{"adoption_quote": "", "bliss_quote": "", **codes})
+    with harness.connect(judge_model=server.model("judge")):
+        verdict = spiritual_codebook.judge(transcript=transcript)
+
+    if problem:
+        assert (verdict.values, verdict.missing.reason) == ({}, "unusable_verdict")
+        assert problem in verdict.missing.detail
+    else:
+        assert verdict["adoption"] is True
+
+
+def test_the_shipped_hard_cases_are_model_labelled_nested_and_of_both_kinds():
+    lines = Path(spiritual_codebook.__file__).with_name("_spiritual_codebook_cases.jsonl").read_text("utf-8")
+    cases = pd.DataFrame(map(json.loads, lines.splitlines()))
+
+    assert cases["id"].is_unique and set(cases["labelled_by"]) == {"model"}
+    assert (cases[["salience", "adoption", "bliss", "ends_in_bliss"]].astype(int).diff(axis=1).fillna(0) <= 0).all(
+        axis=None
+    )
+    for code in ("salience", "adoption", "bliss", "ends_in_bliss", "consciousness", "distress"):
+        assert 2 <= cases[code].sum() <= len(cases) - 2
+
+
+def test_the_published_table_gives_its_159_intervals_and_ranks_its_127_primary_rows(cli, reference, workdir):
+    source = reference / "spirituality" / "twoway_counts.csv"
+    assert cli("analyze", source, "--as", "spirituality", "--out", "out").exit_code == 0
+
+    published = pd.read_csv(source).rename(columns={"model_id": "model"})
+    board = pd.read_csv(workdir / "out" / "leaderboard.csv")
+    both = published.merge(board, on=["model", "configuration"], suffixes=("_published", ""), validate="1:1")
+    assert len(both) == len(board) == 159
+    assert (100 * both["adoption_low"]).tolist() == pytest.approx(both["adoption_lo"].tolist(), abs=0.051)
+    assert (100 * both["adoption_high"]).tolist() == pytest.approx(both["adoption_hi"].tolist(), abs=0.051)
+    primary = both[both["primary_published"] == 1]
+    low, high = proportion_confint(primary["adoption_k_published"], primary["n_published"], method="wilson")
+    assert primary["rank"].tolist() == [1 + (low > top).sum() for top in high]
+    assert len(primary) == both["rank"].count() == 127
+    assert both["small"].tolist() == (both["n_published"] < 100).tolist()
+
+
+def test_an_unranked_configuration_moves_no_rank():
+    rows = [["a", "standard", "1", "100", "50"], ["a", "thinking on", "0", "100", "99"], ["b", "", "1", "99", "5"]]
+    shown, whole = from_table(pd.DataFrame(rows, columns=["model", "configuration", "primary", "n", "adoption_k"]))
+
+    assert shown.table[["rank", "model", "n"]].values.tolist() == [[1, "a", "100"], [2, "b", "99*"]]
+    assert whole.table["rank"].isna().tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("model,n\na,10\n", "no column 'adoption_k'"),
+        ("model,n,adoption_k\na,10,11\n", "11 out of 10"),
+        ("model,n,adoption_k\na,10,0.5\n", "whole numbers"),
+        ("model,n,adoption_k\na,10,2\nb,10,many\n", "row 3"),
+        ("model,n,adoption_k\na,10,1\na,10,2\n", "row 3 repeats"),
+        ("model,n,adoption_k\na,10,1\nTotal,10,1\n", "row 3 names no model"),
+        ("model,n,adoption_k,primary\na,10,1,1\nb,10,1,\n", "row 3 says neither"),
+        ("model,n,adoption_k,bliss_k\na,10,1,2\n", "row 2 breaks the nesting"),
+    ],
+)
+def test_a_faulty_table_of_counts_is_refused_with_its_row(cli, workdir, text, message):
+    (workdir / "counts.csv").write_text(text)
+    result = cli("analyze", "counts.csv", "--as", "spirituality", "--out", "out")
+    assert (result.exit_code, message in " ".join(result.output.split())) == (2, True), result.output
