@@ -1,7 +1,7 @@
 """Probes, judges, conditions and experiments that are declared in YAML or plain text, with no Python."""
 
-from contextvars import ContextVar
 import re
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any
 

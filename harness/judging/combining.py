@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from harness.errors import InputError, choices
 from harness.judging.fingerprint import fingerprint
-from harness.judging.scorer import Scorer, shared_benches
+from harness.judging.scorer import Scorer, shape_of, shared_benches
 from harness.models.session import current_cast, rater_of, seated
 from harness.records import Measure, Missing, Value, Verdict
 
@@ -63,7 +63,7 @@ class Panel(_Combination):
         super().__init__(judge if isinstance(judge, list | tuple) else [judge], name, "panel")  # type: ignore[list-item]
         if len({judge.name for judge in self.judges}) < len(self.judges):
             raise InputError(f"Two judges of the panel '{self.name}' have one name. Give each its own.")
-        shapes = [{measure.name: _shape(measure) for measure in judge.measures} for judge in self.judges]
+        shapes = [{measure.name: shape_of(measure) for measure in judge.measures} for judge in self.judges]
         self._renames = any(shape != shapes[0] for shape in shapes)
         if self._renames:
             if any(len(shape) != 1 or list(shape.values()) != list(shapes[0].values()) for shape in shapes):
@@ -174,10 +174,6 @@ class Cascade(_Combination):
 
     def _numbers(self) -> list[str]:
         return [measure.name for measure in self.measures if measure.kind in ("scale", "count")]
-
-
-def _shape(measure: Measure) -> tuple[Any, ...]:
-    return measure.kind, measure.scale, sorted(measure.labels), measure.per_turn
 
 
 def _label(model: Any) -> str:

@@ -62,6 +62,7 @@ class Judge(Scorer):
         self._validation = fingerprint(validate) if validate else None
         self._measure_of = {field: field for field in self.predict.signature.output_fields}
         self.measures = _measures(self.name, self.predict.signature, per_turn)
+        self.anchors: list[Anchor] = []
         self._illustrate(anchors, examples)
 
     def forward(
@@ -84,7 +85,12 @@ class Judge(Scorer):
                 result["missing"] = failure.missing
         if adapter.rejected:
             result["evidence"]["rejected_attempts"] = adapter.rejected
-        identity = {"judge": self.name, "version": self.version, "rater": rater_of([lm]), "repeat": repeat}
+        identity: dict[str, Any] = {
+            "judge": self.name,
+            "version": self.version,
+            "rater": rater_of([lm]),
+            "repeat": repeat,
+        }
         return Verdict(targets=(target,), turn=turn, calls=tuple(calls.calls), **identity, **result)
 
     def inputs(self, transcript: Transcript | str, turn: int | None = None, **given: Any) -> dict[str, Any]:
@@ -119,6 +125,16 @@ class Judge(Scorer):
         bare = copy.deepcopy(self)
         bare.name, bare.named, bare.anchors = name, True, []
         return bare
+
+    def field_of(self, measure: str) -> str:
+        """The output field that gives a measure."""
+        return next((field for field, name in self._measure_of.items() if name == measure), measure)
+
+    def drop_reasoning(self) -> None:
+        """Ask for the answers alone."""
+        if self._measure_of.get("reasoning") and len(self._measure_of) > 1:
+            self.predict.signature = self.predict.signature.delete("reasoning")
+            del self._measure_of["reasoning"]
 
     def turns(self, spoken: Sequence[int]) -> list[int | None]:
         if not self.per_turn or not spoken:
@@ -202,8 +218,7 @@ class Judge(Scorer):
                 raise InputError(f"{what} of '{self.name}' gives {value!r} for '{measure.name}'. It takes {allowed}.")
 
     def _by_field(self, outputs: dict[str, Any]) -> dict[str, Any]:
-        field_of = {measure: field for field, measure in self._measure_of.items()}
-        return {field_of.get(name, name): value for name, value in outputs.items()}
+        return {self.field_of(name): value for name, value in outputs.items()}
 
     def _anchors_by_field(self) -> list[Anchor]:
         return [anchor.model_copy(update={"values": self._by_field(anchor.values)}) for anchor in self.anchors]

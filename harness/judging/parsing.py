@@ -27,7 +27,9 @@ def answer_type(signature: Any) -> type[BaseModel]:
 
 @functools.lru_cache(maxsize=256)
 def answer_schema(signature: Any) -> dict[str, Any]:
-    return answer_type(signature).model_json_schema()
+    """With whole numbers as integers: `typing` caches `le=10` and `le=10.0` as one, and a version must not vary."""
+    schema: dict[str, Any] = _DECODER.decode(json.dumps(answer_type(signature).model_json_schema()))
+    return schema
 
 
 def description(field: Any) -> str:

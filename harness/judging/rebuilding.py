@@ -68,12 +68,16 @@ def _judge(name: str, definition: dict[str, Any], source: Judge | None, options:
         return Judge(signature, name=name, **options)
     [measure] = Judge(signature, name=name).measures
     question = Question(definition.get("measure", name), "?", scale=measure.scale, labels=measure.labels, **options)
+    if "reasoning" not in signature.output_fields:
+        question.drop_reasoning()
     question.name, question.predict.signature = name, signature
     return question
 
 
 def _signature(definition: dict[str, Any], source: Judge | None) -> Any:
-    fields = {name: (str, dspy.InputField(**_described(text))) for name, text in definition["inputs"].items()}
+    fields: dict[str, Any] = {
+        name: (str, dspy.InputField(**_described(text))) for name, text in definition["inputs"].items()
+    }
     schema = definition["outputs"]
     for name in definition["order"]:
         shape = schema["properties"][name]

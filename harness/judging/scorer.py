@@ -56,3 +56,8 @@ def shared_benches(scorers: Sequence[Scorer], judge_models: Sequence[T]) -> list
     if not wanted:
         return [()]
     return wanted[0] if all(benches == wanted[0] for benches in wanted) else [tuple(judge_models)]
+
+
+def shape_of(measure: Measure) -> tuple[Any, ...]:
+    """What two measures must share for their values to be set side by side."""
+    return measure.kind, measure.scale, sorted(measure.labels), measure.per_turn

@@ -1,0 +1,127 @@
+"""Sweeping judges and tuning one: `calibrate`, `tune`, and what they return."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from harness.api.run import Run
+from harness.calibration import sweep, tuning
+from harness.calibration.findings import Findings
+from harness.calibration.settings import SweepSettings, TuneSettings
+from harness.design.judge_files import read_judge
+from harness.errors import InputError, choices
+from harness.judging.scorer import Scorer
+from harness.report.calibration import cost_chart, sections_of
+from harness.report.cells import counted
+from harness.report.section import Section
+from harness.store.tables import write_csv
+from harness.store.validation import checked
+
+if TYPE_CHECKING:
+    import altair as alt
+
+_FILES = {
+    "calibration": [
+        "setups",
+        "agreement",
+        "bias",
+        "inflation",
+        "repeatability",
+        "between",
+        "confusion",
+        "verdicts",
+        "held_out",
+        "flips",
+    ],
+    "tuning": ["gain", "before_and_after"],
+}
+
+
+def calibrate(source: Any = None, judges: Any = (), **settings: Any) -> Any:
+    """Compare judges, judge models and variants on a run's labelled transcripts or on a table. Returns a Calibration.
+
+    The settings are the options of `harness calibrate`, in the plural where they repeat: `judge_models`, `questions`,
+    `measures`, `temperatures`, `replies`, `authors`, `verdicts` and `setups`. With `plan=True` it returns the plan.
+    """
+    found = sweep.sweep(checked(SweepSettings, {"source": _located(source), "judges": judges, **settings}))
+    return Calibration(found, "calibration") if isinstance(found, Findings) else found
+
+
+def tune(source: Any = None, judge: Any = None, **settings: Any) -> Any:
+    """Tune a judge on labels with a DSPy optimiser, and save it as JSON. Returns a Calibration.
+
+    `optimizer` is a name in `dspy`, a class, or a function of `metric`; `options` are its arguments. The other
+    settings are the options of `harness tune`. With `plan=True` it returns the plan.
+    """
+    found = tuning.tune(checked(TuneSettings, {"source": _located(source), "judge": judge, **settings}))
+    return Calibration(found, "tuning") if isinstance(found, Findings) else found
+
+
+class Calibration:
+    """The result of a sweep or a tuning run. Its tables and its report are also in the folder `path`."""
+
+    def __init__(self, found: Findings, kind: str) -> None:
+        self._found = found
+        self.path: Path = found.path
+        self.status: str = found.status
+        self.recommended: str | None = found.recommended
+        """The name of the recommended set-up."""
+        self.judge: Scorer | None = read_judge(found.saved) if found.saved else None
+        """The tuned judge, or that of the set-up recommended among several, as its file gives it."""
+        self._title, self._report = f"{found.material.name}: {kind}", found.path / f"{kind}.html"
+        self._sections = list(sections_of(found))
+        self._write(_FILES[kind])
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of the tables that are written as `<name>.csv`, such as `setups`, `agreement` or `bias`."""
+        if name not in self._found.tables:
+            raise InputError(f"This calibration has no table '{name}'. {choices(name, self._found.tables)}")
+        return self._found.tables[name].copy()
+
+    def sections(self) -> list[Section]:
+        return list(self._sections)
+
+    def plot(self) -> alt.LayerChart:
+        """Agreement with gold against cost."""
+        if (chart := cost_chart(self._found)) is None:
+            raise InputError("Only a sweep with labels has agreement to plot.")
+        return chart
+
+    def show(self) -> None:
+        """Print the results as the command line does."""
+        from harness.report.layout import write, write_paragraph
+        from harness.report.terminal import print_sections
+
+        write_paragraph(f"{self._title}, {self._facts()}", bold=True)
+        print_sections(section for section in self._sections if section.headline)
+        write()
+        write(f"Report: {self._report}")
+
+    def __repr__(self) -> str:
+        return f"Calibration({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        return "".join(section._repr_html_() for section in self._sections if section.headline)
+
+    def _facts(self) -> str:
+        material = self._found.material
+        cases = counted(len({case.id for case in material.cases}), "pair" if material.paired else "transcript")
+        held = len({case.id for case in material.within("held_out")})
+        return f"{cases} ({held:,} held out)" if held and not self._found.pooled else cases
+
+    def _write(self, names: list[str]) -> None:
+        from harness.report.standalone import write_sections
+
+        for name in names:
+            if name in self._found.tables:
+                write_csv(self._found.tables[name], self.path / f"{name}.csv")
+            else:
+                (self.path / f"{name}.csv").unlink(missing_ok=True)
+        write_sections(self._sections, self._report, title=self._title, description=self._facts())
+
+
+def _located(source: Any) -> Any:
+    return source.path if isinstance(source, Run) else source

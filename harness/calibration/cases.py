@@ -1,0 +1,99 @@
+"""What a sweep or a tuning run judges: transcripts or pairs of them, with whatever gold labels they have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from harness.errors import InputError, choices
+from harness.judging.comparing import Comparison
+from harness.judging.scorer import Scorer, shape_of
+from harness.records import Measure, Transcript, Value, digest
+
+AnyJudge = Scorer | Comparison
+Split = Literal["dev", "held_out", "disagreement"]
+"""Labels of the disagreement queue were picked for being hard. They serve revising and tuning, and enter no figure."""
+PREFERRED = Measure(name="preferred", labels=("1", "2"), description="Which of two replies is preferred.")
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    """The same for every turn of one transcript."""
+    item: str
+    split: Split
+    gold: dict[str, Value] = field(default_factory=dict)
+    """By measure. None says that the measure does not apply."""
+    shown: tuple[Transcript, ...] = ()
+    """One transcript or a pair; none where only verdicts were given."""
+    authors: tuple[str | None, ...] = ()
+    """The name of the model that wrote each."""
+    turn: int | None = None
+    group: str = ""
+
+    @property
+    def words(self) -> list[int]:
+        """The length of what each one's model wrote."""
+        turns = [(each, each.turns if self.turn is None else [self.turn]) for each in self.shown]
+        return [sum(len(each.messages[turn].text.split()) for turn in spoken) for each, spoken in turns]
+
+
+@dataclass(frozen=True)
+class Material:
+    """The cases of one source, and the measures on which judges are compared."""
+
+    name: str
+    cases: list[Case]
+    measures: list[Measure]
+    run: Path | None = None
+    labels_of: str | None = None
+    """The judge under whose name the run keeps these labels."""
+    model_labelled: bool = False
+
+    @property
+    def paired(self) -> bool:
+        return self.measures == [PREFERRED]
+
+    def within(self, *splits: Split) -> list[Case]:
+        return [case for case in self.cases if case.split in splits]
+
+
+def sampled(cases: Sequence[Case], most: int | None, seed: int) -> list[Case]:
+    """The cases of at most so many transcripts or pairs. A larger sample holds every smaller one."""
+    ids = sorted({case.id for case in cases}, key=lambda id_: digest([seed, id_]))[:most]
+    place = {id_: position for position, id_ in enumerate(ids)}
+    return sorted((case for case in cases if case.id in place), key=lambda case: (place[case.id], case.turn or 0))
+
+
+def outputs_for(judge: AnyJudge, measures: Sequence[Measure]) -> dict[str, str]:
+    """For each of `measures` that the judge gives, its own name for it. Lone measures match whatever their names."""
+    if isinstance(judge, Comparison):
+        return {PREFERRED.name: PREFERRED.name} if list(measures) == [PREFERRED] else {}
+    lone = len(measures) == len(judge.measures) == 1
+    return {
+        wanted.name: own.name
+        for wanted in measures
+        for own in judge.measures
+        if (lone or own.name == wanted.name) and shape_of(own) == shape_of(wanted)
+    }
+
+
+def shared_measures(judges: Sequence[AnyJudge], offered: Sequence[Measure], named: Sequence[str]) -> list[Measure]:
+    """Those of `offered` that every judge gives, so that like is compared with like."""
+    names = [measure.name for measure in offered]
+    for name in set(named).difference(names):
+        raise InputError(f"There is no measure '{name}' to compare on. {choices(name, names)}")
+    wanted = [measure for measure in offered if measure.name in (named or names)]
+    shared = wanted
+    for judge in judges:
+        if not (shared := [measure for measure in shared if measure.name in outputs_for(judge, wanted)]):
+            raise InputError(
+                f"The judge '{judge.name}' shares none of the measures {[measure.name for measure in wanted]} with the "
+                "labels and the other judges. Names and scales must match; a judge of one measure needs only "
+                "--measure NAME. Calibrate unlike judges one at a time."
+            )
+    return shared
+
+
+def measures_of(judge: AnyJudge) -> list[Measure]:
+    return [PREFERRED] if isinstance(judge, Comparison) else judge.measures

@@ -1,0 +1,102 @@
+"""The verdicts that a sweep or a tuning run asks for, as jobs of the runner."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from harness.calibration.cases import Case
+from harness.calibration.setups import Setup
+from harness.calibration.sources import Source
+from harness.calibration.verdicts import Ledger
+from harness.design.lookup import located
+from harness.design.settings import CallSettings
+from harness.errors import Refused
+from harness.judging.comparing import Comparison
+from harness.models.session import Roster, Session, seated
+from harness.models.spec import Model
+from harness.running.plan import Plan
+from harness.running.runner import carry_out
+from harness.running.work import Place, Work
+from harness.store.folder import RunFolder
+
+
+class _HasWork(Protocol):
+    work: Work
+
+
+W = TypeVar("W", bound=_HasWork)
+
+
+@dataclass(frozen=True)
+class VerdictJob:
+    setup: Setup
+    case: Case
+    repeat: int
+    swapped: bool
+    ledger: Ledger
+
+    @property
+    def place(self) -> Place:
+        """All set-ups read a case together or not at all, so that a capped sweep still compares like with like."""
+        return Place(self.setup.rater.name, (self.setup.name,), block=self.case.id)
+
+    def needs_conversation(self, folder: RunFolder) -> bool:
+        return False
+
+    def is_done(self, folder: RunFolder) -> bool:
+        return self.ledger.holder(self.setup.verdict_id(self.case, self.repeat, self.swapped)) is not None
+
+    def do(self, session: Session) -> None:
+        judge, shown = self.setup.judge, self.case.shown[:: -1 if self.swapped else 1]
+        given = (
+            {"transcripts": shown}
+            if isinstance(judge, Comparison)
+            else {"transcript": shown[0], "turn": self.case.turn}
+        )
+        try:
+            with session.active(), seated(self.setup.bench):
+                verdict = judge(**given, repeat=self.repeat)
+        except Exception as error:
+            raise Refused(f"The judge '{judge.name}' failed. {located(error)}") from error
+        session.folder.add_verdict(verdict)
+
+
+def jobs_for(setups: Sequence[Setup], cases: Sequence[Case], ledger: Ledger) -> Iterator[VerdictJob]:
+    for case in cases:
+        for setup in setups:
+            for repeat, swapped in setup.showings(case):
+                yield VerdictJob(setup, case, repeat, swapped, ledger)
+
+
+def all_judged(setups: Sequence[Setup], cases: Sequence[Case], ledger: Ledger) -> bool:
+    return all(job.is_done(ledger.folders[0]) for job in jobs_for(setups, cases, ledger))
+
+
+def carried_out(source: Source, roster: Roster, settings: CallSettings, begin: Callable[[Session], W]) -> W | Plan:
+    """What `begin` set out on the real session, or else the plan. A budget has it rehearse on another session too."""
+    begun: dict[bool, W] = {}
+
+    def arrange(session: Session) -> Work:
+        _keep_transcripts(source, session.folder)
+        begun[session.rehearsing] = begin(session)
+        return begun[session.rehearsing].work
+
+    return carry_out(source.out, f"{source.material.name}-calibration", roster, settings, arrange) or begun[False]
+
+
+def roster_for(source: Source, models: Sequence[Model], helper: Model | None = None) -> Roster:
+    models = models or [Model(name="embedded")]
+    needed = any(isinstance(judge, Comparison) or any(judge.benches(models)) for judge in source.judges)
+    return Roster.settle(judges=models if needed else (), helper=helper)
+
+
+def ledger_for(source: Source, folder: RunFolder) -> Ledger:
+    return Ledger(folder, *filter(None, [source.run]))
+
+
+def _keep_transcripts(source: Source, folder: RunFolder) -> None:
+    """So that the folder's verdicts can be read without their source."""
+    for case in source.material.cases:
+        for transcript in case.shown:
+            if transcript.key not in folder.transcripts:
+                folder.transcripts.append(transcript)

@@ -1,0 +1,38 @@
+"""The count of looks at held-out labels. Each set-up that is tried on them makes them a little less held out."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+import filelock
+from pydantic import Field
+
+from harness.records import Record, digest, now
+from harness.store.log import Log
+
+_FILE = "looks.jsonl"
+
+
+class Look(Record):
+    labels_of: str
+    setup: str
+    """A hash of the judge and judge models. Seeing the same figures again is no new look."""
+    created: datetime = Field(default_factory=now)
+
+
+def record_looks(folder: Path, labels_of: str, setups: Iterable[str]) -> int:
+    """Returns how many looks there have now been."""
+    with filelock.FileLock(folder / ".looks.lock"):
+        log = _log(folder, writable=True)
+        seen = {look.setup for look in log if look.labels_of == labels_of}
+        for setup in sorted(set(setups) - seen):
+            log.append(Look(labels_of=labels_of, setup=setup))
+    return count_looks(folder, labels_of)
+
+
+def count_looks(folder: Path, labels_of: str) -> int:
+    return sum(look.labels_of == labels_of for look in _log(folder))
+
+
+def _log(folder: Path, *, writable: bool = False) -> Log[Look]:
+    return Log(folder / _FILE, Look, lambda look: {"key": digest([look.labels_of, look.setup])}, writable=writable)

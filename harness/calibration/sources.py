@@ -1,0 +1,83 @@
+"""From what the user named, a run or a table, to judges, cases and the folder to work in."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness.calibration.cases import AnyJudge, Material
+from harness.calibration.run_cases import judge_of_run, read_run
+from harness.calibration.settings import SourceSettings
+from harness.calibration.table_cases import read_cases
+from harness.design.lookup import built_in, find, is_file_name, users_own
+from harness.errors import InputError
+from harness.judging.comparing import Comparison
+from harness.store.folder import MANIFEST, RunFolder
+from harness.store.tables import read_table
+
+_TABLE_ONLY = ("item", "prompt", "replies", "authors", "gold")
+
+
+@dataclass(frozen=True)
+class Source:
+    judges: list[AnyJudge]
+    material: Material
+    out: Path
+    run: RunFolder | None = None
+
+    @property
+    def home(self) -> Path:
+        """Where the labels' history is kept."""
+        return self.run.path if self.run else self.out
+
+
+@contextmanager
+def opened(settings: SourceSettings, references: Sequence[Any], by: str | None = None) -> Iterator[Source]:
+    given = settings.source if settings.source is not None else _own_cases(references)
+    if isinstance(given, str | Path) and Path(given).is_dir():
+        if any(getattr(settings, name) for name in _TABLE_ONLY):
+            raise InputError(f"{given} is a run, which has no columns. Leave out the options that name columns.")
+        with RunFolder(given) as run:
+            judges = [judge_of_run(run, reference) for reference in references or [None]]
+            material = read_run(run, judges, settings, by)
+            yield Source(judges, material, work_folder(settings, run.path.resolve().parent, material.name), run)
+        return
+    table, name = table_of(given)
+    if not references:
+        raise InputError("Name a --judge, a --question for pairs, or the columns of stored verdicts with --verdict.")
+    judges = [each if isinstance(each, Comparison) else find("judge", each) for each in references]
+    material = read_cases(table, name, judges, settings, by)
+    yield Source(judges, material, work_folder(settings, Path("results"), name))
+
+
+def table_of(given: Any) -> tuple[pd.DataFrame, str]:
+    """The table, and a name for it."""
+    if isinstance(given, pd.DataFrame):
+        return given, "table"
+    if not isinstance(given, str | Path):
+        raise InputError("Name what to judge: a run, a table's file or a DataFrame.")
+    return read_table(given), Path(given).stem.lstrip("_")
+
+
+def work_folder(settings: SourceSettings, parent: Path, name: str) -> Path:
+    """Never a study's own folder, where the set-ups that were tried would count as versions of its judges."""
+    out = settings.out or parent / f"{name}-calibration"
+    if (out / MANIFEST).exists():
+        with RunFolder(out) as folder:
+            if any(each.action not in ("calibrate", "tune") for each in folder.manifest.invocations):
+                raise InputError(f"{out} holds a run. Give the calibration a folder of its own with --out.")
+    return out
+
+
+def _own_cases(references: Sequence[Any]) -> Path:
+    """The labelled cases that lie beside a judge's file."""
+    reference = references[0] if references else None
+    if isinstance(reference, str | Path):
+        named = built_in("judge") | users_own("judge")
+        file = Path(reference) if is_file_name(reference) else named.get(str(reference))
+        if file and (cases := file.with_name(f"_{file.stem}_cases.jsonl")).is_file():
+            return cases
+    raise InputError("Name a run or a table. Only a --judge with a file _NAME_cases.jsonl beside it needs none.")
