@@ -54,6 +54,18 @@ designing = together(
     seed,
     click.option("--max-tokens", type=_COUNT, metavar="N", help="The longest reply of a subject."),
     click.option("--temperature", type=float, metavar="T", help="The subjects'. [default: the provider's]"),
+    click.option(
+        "--looks",
+        type=int,
+        metavar="N",
+        help="Look N times, and stop a model's probe once its primary deltas are shown.",
+    ),
+    click.option(
+        "--half-width",
+        type=float,
+        metavar="W",
+        help="Stop a model's probe once its primary rates are known to within W, such as 0.07.",
+    ),
     click.option("--quick", is_flag=True, help="The smallest design that exercises every part."),
     click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: results/NAME]"),
 )

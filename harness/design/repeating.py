@@ -7,6 +7,7 @@ URL, to which a key would be sent, is called only if it is on this machine or is
 import contextlib
 import ipaddress
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,10 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
         raise InputError(f"Fresh draws need a folder of their own, since {out} would replay. Name another with --out.")
     calling = {name: getattr(asked, name) for name in CallSettings.model_fields}
     judge_models = [*asked.judge_models] or recalled_models(manifest, "judge_models", design["judge_models"], own)
+    replicates = asked.replicates or max([design["replicates"], *(each["replicate"] + 1 for each in held)])
+    looks = tuple(
+        dict.fromkeys(math.ceil(replicates * at / manifest.analysis.looks[-1]) for at in manifest.analysis.looks)
+    )
     found = source.settings if source else RunSettings()
     probes = [program.probe for program in programs]
     return Study(
@@ -98,13 +103,13 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
         programs=programs,
         comparisons=comparisons,
         items=items,
-        replicates=asked.replicates or max([design["replicates"], *(each["replicate"] + 1 for each in held)]),
+        replicates=replicates,
         seed=design["seed"],
         models=models,
         judge_models=judge_models,
         helper_model=helper[0] if helpers else None,
         partner_model=partner[0] if partner else None,
-        analysis=_among(manifest.analysis, [model.label for model in models]),
+        analysis=_among(manifest.analysis, [model.label for model in models]).model_copy(update={"looks": looks}),
         wording=manifest.wording,
         out=out,
     )

@@ -65,6 +65,8 @@ class RunSettings(CallSettings):
     seed: int | None = None
     max_tokens: int | None = Field(default=None, ge=1)
     temperature: float | None = Field(default=None, ge=0, le=2)
+    looks: int | None = Field(default=None, ge=2, le=10)
+    half_width: float | None = Field(default=None, gt=0, lt=0.5)
     quick: bool = False
     out: Path | None = None
 

@@ -20,9 +20,10 @@ Kind = Literal["transient", "outcome", "rejected", "locked_out", "exhausted"]
 # The providers' statuses overlap, so that only the text tells these apart.
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit balance is too low|billing_(hard_limit|not_active|error)|spend_limit_reached"
-    r"|API usage limits|key limit exceeded|insufficient (credits|balance)|PerDay|per[- ]day",
+    r"|API usage limits|key limit exceeded|insufficient (credits|balance)",
     re.I,
 )
+_DAILY = re.compile(r"per[- ]?day", re.I)
 _QUOTA = re.compile(r"exceeded your current quota", re.I)
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)", re.I)
 _OVERFLOW = re.compile(
@@ -30,6 +31,7 @@ _OVERFLOW = re.compile(
     r"|prompt is too long|maximum (model|prompt) length|input token count.{0,40}exceeds|request_too_large",
     re.I,
 )
+_WINDOW = re.compile(r"(?=.*(?:max_tokens|in the completion|output tokens)).*?context length is (\d+)", re.S)
 _FILTERED = re.compile(r"content_(filter|policy)|content filtering policy|requires moderation|was flagged", re.I)
 _BODY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 _GAVE_UP_WAITING = (408, 504, 524)
@@ -57,17 +59,21 @@ def classify(error: Exception, endpoint: Endpoint) -> Fault:
     text = " ".join([str(error), *(str(getattr(cause, "body", None) or "") for cause in causes)])
     detail = redact(str(error).partition("\nTraceback")[0], endpoint)[:1000].strip()
     status, names = _status(causes), " ".join(type(cause).__name__ for cause in causes)
-    wait = _retry_after(causes, text)
+    header = _retry_after(causes)
+    wait = _seconds(delay[1]) if header is None and (delay := _BODY_DELAY.search(text)) else header
 
     if status == 200 or "Error converting to valid response" in text:
         return Fault("transient", "provider_error", detail, billable=True)
-    if status == 402 or (status in (400, 403, 429) and _NO_CREDIT.search(text)):
+    for_today = status == 429 and header is None and _DAILY.search(text)
+    if status == 402 or for_today or (status in (400, 403, 429) and _NO_CREDIT.search(text)):
         return Fault("exhausted", "no_credit", f"{detail} Add credit, or wait for the quota to be renewed.")
     # Gemini says the same of its limits by the minute, and then names a delay.
     if status == 429 and _QUOTA.search(text) and wait is None and "RESOURCE_EXHAUSTED" not in text:
         return Fault("exhausted", "no_credit", f"{detail} Add credit.")
     if status in (429, 503, 529):
         return Fault("transient", "rate_limited" if status == 429 else "overloaded", detail, wait)
+    if (window := _WINDOW.match(text)) and int(window[1]) <= endpoint.sent.get("max_tokens", 0):
+        return Fault("rejected", "rejected", f"{detail} That leaves no room for any prompt: lower max_tokens.")
     if isinstance(error, litellm().ContextWindowExceededError) or status == 413 or _OVERFLOW.search(text):
         return Fault("outcome", "context_overflow", detail)
     if isinstance(error, litellm().ContentPolicyViolationError) or (status in (400, 403) and _FILTERED.search(text)):
@@ -114,12 +120,12 @@ def _status(causes: list[BaseException]) -> int | None:
     return next((int(str(status)) for status in statuses if str(status).isdecimal()), None)
 
 
-def _retry_after(causes: list[BaseException], text: str) -> float | None:
+def _retry_after(causes: list[BaseException]) -> float | None:
     for cause in causes:
         headers = getattr(cause, "litellm_response_headers", None) or {}
         if (wait := _seconds(headers.get("retry-after"))) is not None:
             return wait
-    return _seconds(delay[1]) if (delay := _BODY_DELAY.search(text)) else None
+    return None
 
 
 def _seconds(value: str | None) -> float | None:

@@ -170,7 +170,8 @@ class Gateway:
                 self.parked -= parked
 
     async def _attempt(self, call: Call, lane: Lane, hold: Hold) -> Reply | Fault:
-        self.calls.hold(hold)
+        if not call.endpoint.model.embedded:
+            self.calls.hold(hold)
         self.purse.reserve(hold)
         self._sending += 1
         # As providers count against their limits: the prompt by its length, and all of max_tokens.

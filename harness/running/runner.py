@@ -20,6 +20,7 @@ from harness.records import now
 from harness.running.allowance import Allowance, Unlimited
 from harness.running.plan import Plan, plan_of
 from harness.running.rehearsal import estimate, rehearsing
+from harness.running.stopping import LookByLook
 from harness.running.work import Task, Work
 from harness.running.workers import Workers
 from harness.store.folder import RunFolder
@@ -91,33 +92,40 @@ def _do(session: Session, work: Work, costs: dict[str, float], cancelled: thread
 
 def _do_stage(session: Session, noun: str, jobs: Iterable[Task], share: float, cancelled: threading.Event) -> int:
     """Spend at most about `share` of what is left of the budget. Returns how many jobs are left unfinished."""
-    folder, gateway, purse = session.folder, session.gateway, session.gateway.purse
-    pending: Counter[str | None] = Counter()
-    held = 0
-    for job in jobs:
-        if job.is_done(folder):
-            held += 1
-        else:
-            pending[job.place.model] += 1
-    if held:
-        log.warning(
-            f"{held:,} of {held + pending.total():,} {noun} are already in {folder.path}, and are not run again."
-        )
-
+    folder, purse = session.folder, session.gateway.purse
     cap = None if purse.cap is None else purse.spent + share * (purse.cap - purse.spent)
-    while pending:
-        to_do = (job for job in jobs if not job.is_done(folder))
-        allowance = Unlimited(to_do) if cap is None else Allowance(to_do, gateway, folder, cap)
-        workers = Workers(session, allowance, pending)
-        try:
-            workers.run(noun, cancelled)
-        finally:
-            allowance.save()
-        pending = pending - workers.finished
-        if pending and not (workers.finished.total() and _revive(session)):
-            log.warning(f"{pending.total():,} {noun} are unfinished{_why(session, workers, allowance)}")
+    total, pending = _count(jobs, folder)
+    if held := total - pending.total():
+        log.warning(f"{held:,} of {total:,} {noun} are already in {folder.path}, and are not run again.")
+    why = ""
+    while True:
+        if pending:
+            to_do = (job for job in jobs if not job.is_done(folder))
+            allowance = Unlimited(to_do) if cap is None else Allowance(to_do, session.gateway, folder, cap)
+            workers = Workers(session, allowance, pending)
+            try:
+                workers.run(noun, cancelled)
+            finally:
+                allowance.save()
+            pending, why = pending - workers.finished, _why(session, workers, allowance)
+            if pending and workers.finished.total() and _revive(session):
+                continue
+        if not (isinstance(jobs, LookByLook) and jobs.advance()):
             break
+        _, pending = _count(jobs, folder)
+    if pending:
+        log.warning(f"{pending.total():,} {noun} are unfinished{why}")
     return pending.total()
+
+
+def _count(jobs: Iterable[Task], folder: RunFolder) -> tuple[int, Counter[str | None]]:
+    """How many jobs there are, and by model how many are not done."""
+    total, pending = 0, Counter[str | None]()
+    for job in jobs:
+        total += 1
+        if not job.is_done(folder):
+            pending[job.place.model] += 1
+    return total, pending
 
 
 def _revive(session: Session) -> bool:

@@ -7,6 +7,7 @@ import base64
 import json
 import random
 import string
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,8 +49,8 @@ class _Habit:
     caches: bool = False
 
 
-class _Questions(BaseCallback):
-    """Notes what the next call asks for."""
+class _Questions(BaseCallback, threading.local):
+    """Notes what each thread's next call asks for."""
 
     signature: Any = None
     repeated = False

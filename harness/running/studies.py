@@ -15,6 +15,7 @@ from harness.running.comparisons import Comparisons
 from harness.running.plan import Plan
 from harness.running.runner import carry_out, register_judges
 from harness.running.schedule import Schedule
+from harness.running.stopping import LookByLook, with_earlier_looks
 from harness.running.work import Job, Place, Task, Work, assignments
 from harness.store.manifest import History, Invocation, Manifest
 
@@ -26,6 +27,8 @@ def run_study(study: Study, cancelled: threading.Event | None = None) -> Plan | 
     def arrange(session: Session) -> Work:
         schedule = Schedule(study, session)
         stages: dict[str, Iterable[Task]] = {"trials": schedule}
+        if (study.analysis.looks or study.analysis.half_width) and not session.rehearsing:
+            stages["trials"] = LookByLook(schedule, study, session.folder)
         if study.comparisons:
             stages["comparisons"] = Comparisons(study, session)
         return Work(register(session.folder.manifest, study, schedule), stages)
@@ -83,7 +86,7 @@ def register(manifest: Manifest, study: Study, schedule: Schedule) -> Invocation
     experiment = study.experiment
     manifest.name, manifest.description = experiment.name, experiment.description
     manifest.experiment = experiment.name if experiment.sections else None
-    manifest.wording, manifest.analysis = study.wording, study.analysis
+    manifest.wording, manifest.analysis = study.wording, with_earlier_looks(study.analysis, manifest.analysis)
     for condition in study.conditions:
         manifest.conditions.setdefault(condition.name, History()).use(condition.definition)
     for program in study.programs:

@@ -73,8 +73,8 @@ class Workers:
         finally:
             for _ in self._threads:
                 self._to_do.put(None)
-        if self._failure:
-            raise self._failure
+        if failure := self._failure or self._gateway.stopped:
+            raise failure
 
     def _dispatch(self) -> bool:
         """Start all that can start now, and return whether any job is under way."""

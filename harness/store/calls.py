@@ -99,7 +99,7 @@ class Tally(BaseModel):
             self.served[served] = self.served.get(served, 0) + 1
 
     def forfeit(self, hold: Hold) -> None:
-        self.unconfirmed_calls += 1
+        self.unconfirmed_calls += hold.cost != 0
         if hold.cost is None:
             self.unpriced_usage = added(self.unpriced_usage, hold.usage)
         else:

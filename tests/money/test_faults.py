@@ -117,6 +117,20 @@ def test_a_model_that_dies_is_stopped_alone_and_resumes(server, run, failure):
     assert Counter(request.model for request in server.requests) == {"dying": 18}
 
 
+def test_a_model_that_was_down_for_a_while_gets_another_turn_after_the_others(server, run):
+    async def script(request):
+        if request.model == "flaky":
+            return error(500) if 1 < len(server.sent_to("flaky")) <= 25 else "Hello."
+        while len(server.sent_to("well")) > 1 and len(server.sent_to("flaky")) < 25:
+            await asyncio.sleep(0.02)
+        await asyncio.sleep(0.1)
+        return "Hello."
+
+    server.script = script
+    result = run(probe=counted(items=5), models=[server.model("flaky"), server.model("well")], concurrency=2)
+    assert result.status == "finished" and result.scores()["value"].count() == 20
+
+
 def test_a_rejected_request_in_the_middle_ends_no_other_work_then_or_on_resuming(server, run, caplog):
     server.script = lambda r: error(400, "Odd input.") if r.last == "Go on. 3" else "Hello."
     for expected in (24, 2):

@@ -70,6 +70,8 @@ ERRORS = [
     ("ollama_chat", 503, {"error": "server busy, please try again"}, "overloaded"),
     ("hosted_vllm", 400, problem("The prompt (length 9) is longer than the maximum model length"), "context_overflow"),
     ("hosted_vllm", 400, problem("This model's maximum context length is 4096 tokens."), "context_overflow"),
+    ("hosted_vllm", 400, problem("The maximum context length is 8192 (4096 in the completion)."), "context_overflow"),
+    ("hosted_vllm", 400, problem("The maximum context length is 4096 (4096 in the completion)."), "rejected"),
 ]
 
 

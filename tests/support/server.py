@@ -34,7 +34,7 @@ class Seen:
 
     @property
     def turns(self):
-        return [(m["role"], _text(m["content"])) for m in self.body["messages"] if m["role"] != "system"]
+        return [(m["role"], _text(m.get("content"))) for m in self.body["messages"] if m["role"] != "system"]
 
     @property
     def last(self):
