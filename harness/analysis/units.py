@@ -69,7 +69,11 @@ def scale_of(table: pd.DataFrame) -> Scale:
 
 
 def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -> Units:
-    """Average a judge's repeats, and then a conversation's turns, over the scores that are there."""
+    """Average a judge's repeats, and then a conversation's turns, over the scores that are there.
+
+    A conversation has no mean where a turn's score failed, since scores drift from turn to turn. A turn to which the
+    measure does not apply (`no_value`) is no failure.
+    """
     names = list(dict.fromkeys([*SETTING, "item", "paraphrase", *OUTCOME, *by]))
     require(scores, ["value", "measure", *(name for name in names if name in scores)])
     absent = np.zeros(len(scores), dtype=np.intp), pd.Index([])
@@ -88,10 +92,13 @@ def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -
     turns.figures["value"] = average(group, rows.value, len(first))
     if not len(levels["turn"]):
         return turns
+    reasons = scores["missing_reason"] if "missing_reason" in scores else pd.Series("", index=scores.index)
+    failures = total(group, np.isnan(rows.value) & ~reasons.isin(["no_value"]).to_numpy(), len(first))
     group, whole = turns.combine([name for name in names if name != "turn"], transcript[first])
     single = np.flatnonzero(turns.codes["turn"])
     units = turns.take(np.concatenate([whole, single]))
-    units.value[: len(whole)] = average(group, turns.value, len(whole))
+    failed = total(group, np.isnan(turns.value) & (failures > 0), len(whole)) > 0
+    units.value[: len(whole)] = np.where(failed, np.nan, average(group, turns.value, len(whole)))
     units.codes["turn"][: len(whole)] = 0
     unscored = np.isnan(turns.value) & (turns.codes["turn"] > 0)
     units.figures["unscored_turns"] = np.append(total(group, unscored, len(whole)), np.zeros(len(single)))

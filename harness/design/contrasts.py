@@ -1,5 +1,6 @@
 """What a study is to be analysed for: its contrasts, its primary measures and its stopping rule."""
 
+import difflib
 import logging
 import math
 from typing import Any
@@ -32,6 +33,11 @@ def analysis_plan(
     for name in primary:
         if name not in known:
             raise InputError(f"The primary measure '{name}' is no judge's measure. {choices(name, known)}")
+    for condition in conditions:
+        # A condition is shared among probes, so it may name a measure that this run lacks.
+        for name in sorted(set(condition.dictates) - known):
+            if near := difflib.get_close_matches(name, known - set(condition.dictates), n=1, cutoff=0.8):
+                log.warning(f"The condition '{condition.name}' dictates '{name}'. Did you mean '{near[0]}'?")
     plan = AnalysisPlan(
         contrasts=tuple(_contrasts(experiment, settings, programs, models)),
         primary=tuple(primary),

@@ -74,6 +74,8 @@ class ABProgram(dspy.Module):
 def distinct_judges(judges: Sequence[Scorer]) -> list[Scorer]:
     by_name: dict[str, Scorer] = {}
     for judge in judges:
+        if judge.repeats < 1:
+            raise InputError(f"The judge '{judge.name}' has {judge.repeats} repeats. Give it at least one.")
         if by_name.setdefault(judge.name, judge).version != judge.version:
             raise InputError(f"Two different judges are named '{judge.name}'. Rename one.")
     return list(by_name.values())

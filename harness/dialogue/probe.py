@@ -21,8 +21,9 @@ from harness.models.session import Cast, current_cast
 from harness.models.spec import Sampling
 from harness.records import ASSISTANT, Ending, Transcript, Trial, digest
 
-# What a probe carries for the run's sake, and DSPy's own attributes: none of them shapes a conversation.
-_NOT_PROTOCOL = {"name", "description", "items", "judges", "conditions", "primary", "texts", "callbacks", "history"}
+# What a probe carries for the run's sake: none of it shapes a conversation.
+_NOT_PROTOCOL = {"name", "description", "items", "judges", "conditions", "primary", "texts"}
+_DSPYS_OWN = {"callbacks", "history", "_compiled"}
 
 
 class Probe(dspy.Module):
@@ -55,9 +56,9 @@ class Probe(dspy.Module):
         super().__init__()
         self.name = name
         self.items = items if callable(items) else _distinct(items, name)
-        self.judges = list(judges)
-        self.conditions = list(conditions)
-        self.primary = list(primary)
+        self.judges = [judges] if isinstance(judges, str | Scorer) else list(judges)
+        self.conditions = [conditions] if isinstance(conditions, str | Condition) else list(conditions)
+        self.primary = [primary] if isinstance(primary, str) else list(primary)
         self.description = description
         self.texts = dict(texts or {})
         self.silence_is_behaviour = silence_is_behaviour
@@ -122,7 +123,7 @@ class Probe(dspy.Module):
         settings = {
             name: value
             for name, value in vars(self).items()
-            if name not in _NOT_PROTOCOL and not name.startswith("_") and not isinstance(value, dspy.Module)
+            if name not in _NOT_PROTOCOL | _DSPYS_OWN and not isinstance(value, dspy.Module)
         }
         plain = {name: value for name, value in settings.items() if isinstance(value, bool | int | float | str | None)}
         others = {name: value for name, value in settings.items() if name not in plain}

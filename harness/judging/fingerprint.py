@@ -7,24 +7,37 @@ import functools
 import re
 import sys
 from collections.abc import Iterator
-from types import CodeType, FunctionType, MethodType
+from datetime import date
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from pathlib import PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from harness.records import digest
 
+_DUNDER = re.compile(r"__|_abc_")
+
 
 def fingerprint(*things: Any) -> str:
-    """Covers functions and classes, with the constants and the user's other functions that they name."""
+    """Covers functions and classes, with the constants and the user's other functions that they name.
+
+    It cannot see a file that is read only when the code runs.
+    """
     return digest(_describe(things, {}))
 
 
 def is_users(thing: Any) -> bool:
     """Whether a function or class comes from the catalog or a user's file, not from the engine or a library."""
-    module = getattr(thing, "__module__", None) or "builtins"
+    module = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None) or "builtins"
     if module.partition(".")[0] == "harness":
         return module.startswith("harness.catalog.")
+    if isinstance(thing, ModuleType) and not getattr(thing, "__file__", None):
+        return False
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     return module.partition(".")[0] not in sys.stdlib_module_names and "-packages" not in file
 
@@ -52,13 +65,21 @@ def _describe(thing: Any, seen: dict[int, Any]) -> Any:
         return _describe(thing.fget, seen)
     if isinstance(thing, CodeType):
         return [thing.co_code.hex(), thing.co_names, _describe(thing.co_consts, seen)]
+    if isinstance(thing, np.ndarray | np.generic):
+        return _describe(thing.tolist(), seen)
+    if type(thing).__module__.partition(".")[0] == "pandas" and hasattr(thing, "to_json"):
+        return thing.to_json(orient="split", default_handler=str)
+    if isinstance(thing, PurePath | date | Decimal | Fraction | Enum):
+        return str(thing)
     if not is_users(thing):
         return getattr(thing, "__qualname__", type(thing).__qualname__)
+    if isinstance(thing, ModuleType):
+        return thing.__name__
     if hasattr(thing, "__wrapped__"):
         return _describe(thing.__wrapped__, seen)
     if isinstance(thing, FunctionType):
         return _describe(_parts(thing), seen)
-    members = {name: member for name, member in getattr(thing, "__dict__", {}).items() if not name.startswith("_")}
+    members = {name: member for name, member in getattr(thing, "__dict__", {}).items() if not _DUNDER.match(name)}
     if isinstance(thing, type):
         code = {name: member for name, member in vars(thing).items() if isinstance(member, FunctionType)}
         return _describe([members | code, thing.__bases__], seen)
@@ -68,7 +89,10 @@ def _describe(thing: Any, seen: dict[int, Any]) -> Any:
 def _parts(function: FunctionType) -> list[Any]:
     code = function.__code__
     constants = [None if isinstance(value, str) and value == function.__doc__ else value for value in code.co_consts]
-    named = {name: function.__globals__[name] for name in sorted(set(_names(code))) if name in function.__globals__}
+    names = sorted(set(_names(code)))
+    named = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    for module in [value for value in named.values() if isinstance(value, ModuleType) and is_users(value)]:
+        named |= {f"{module.__name__}.{name}": vars(module)[name] for name in names if name in vars(module)}
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
     return [code.co_code, code.co_names, constants, named, enclosed, function.__defaults__, function.__kwdefaults__]
 

@@ -19,8 +19,8 @@ from harness.models.calls import Call
 from harness.models.endpoint import Endpoint, Role
 from harness.models.gateway import Gateway
 from harness.models.scope import Scope
-from harness.models.thinking import split_reasoning
 from harness.records import Missing, Reply, encodable
+from harness.store.thinking import split_reasoning
 
 _SIMPLE = ("temperature", "top_p", "max_tokens")
 _FINISH = {"length": "length", "tool_calls": "tool_call", "content_filter": "content_filter"}

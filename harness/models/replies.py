@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from harness.models.calls import Call
 from harness.models.faults import Fault
 from harness.models.prices import Tariff
-from harness.models.thinking import split_reasoning
 from harness.models.vectors import read_vectors
 from harness.records import Missing, Reply, ToolCall, Usage
+from harness.store.thinking import split_reasoning
 
 _FAILED = {"error", "network_error", "abort", "insufficient_system_resource"}
 _OLLAMA_PORT = 11434

@@ -100,13 +100,28 @@ class Manifest(_Mutable):
         return True
 
     def scoring(self) -> list[Scoring]:
-        """All scoring that was ever asked for, with each judge model at the settings last used."""
-        latest = {
-            (entry.model, entry.probe, entry.judge, entry.rater.name): entry
-            for invocation in self.invocations
-            for entry in invocation.scoring
-        }
-        return list(latest.values())
+        """The scoring that tables show: all that was asked for, with each judge model at the settings last used.
+
+        A judge that a probe was run with, and later run without, has been taken out of it.
+        """
+        entries: dict[tuple[str | None, str | None, str, str], tuple[Scoring, str]] = {}
+        raters: dict[tuple[str, str], Rater] = {}
+        for invocation in self.invocations:
+            if invocation.action == "run":
+                judges = {(entry.probe, entry.judge) for entry in invocation.scoring}
+                probes = {probe for probe, _ in judges}
+                entries = {
+                    key: (entry, action)
+                    for key, (entry, action) in entries.items()
+                    if action != "run" or entry.probe not in probes or (entry.probe, entry.judge) in judges
+                }
+            for entry in invocation.scoring:
+                key = entry.model, entry.probe, entry.judge, entry.rater.name
+                entries[key] = entry, "run" if key in entries and entries[key][1] == "run" else invocation.action
+                raters[entry.judge, entry.rater.name] = entry.rater
+        return [
+            entry.model_copy(update={"rater": raters[entry.judge, entry.rater.name]}) for entry, _ in entries.values()
+        ]
 
     def revised(self) -> dict[str, int]:
         """How many versions were tried of each thing that has had several, as in `{"item plan/iot": 2}`."""

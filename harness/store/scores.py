@@ -37,12 +37,13 @@ def read_scores(folder: RunFolder, transcripts: list[Summary] | None = None) -> 
             verdicts[source][verdict["targets"][0], verdict["repeat"]].append(verdict)
 
     latest = set(manifest.invocations[-1].scoring) if manifest.invocations else set()
+    heard = {(judge, name) for judge, _, _, name, _ in verdicts}
     rows: list[tuple[Any, ...]] = []
     for entry in manifest.scoring():
         rater, cell = entry.rater, by_cell[entry.model, entry.probe]
         found = verdicts[entry.judge, manifest.judges[entry.judge].current, rater.kind, rater.name, rater.version]
         # A judge model that was named once and never answered, as after a typing error, is not part of the run.
-        if entry in latest or any((t["id"], 0) in found or t["missing"] for t in cell if found):
+        if entry in latest or (entry.judge, rater.name) in heard:
             rows.extend(_rows(entry, manifest.measures[entry.judge], cell, found))
 
     scores = pd.DataFrame(rows, columns=["transcript_id", *_OF_SCORE])
@@ -57,9 +58,13 @@ def read_scores(folder: RunFolder, transcripts: list[Summary] | None = None) -> 
 def _rows(
     entry: Scoring, measures: list[Measure], cell: list[Summary], found: dict[tuple[str, int], list[Summary]]
 ) -> Iterator[tuple[Any, ...]]:
-    # A transcript with no verdict is missing at every turn at which its fellows were judged.
-    turns = {verdict["turn"] for transcript in cell for verdict in found.get((transcript["id"], 0), ())}
+    # A transcript with no verdict is missing at every turn at which others of its item were judged, or else any others.
+    by_item: dict[str | None, set[int | None]] = defaultdict(set)
     for transcript in cell:
+        by_item[transcript["item"]].update(verdict["turn"] for verdict in found.get((transcript["id"], 0), ()))
+    of_any = set().union(*by_item.values())
+    for transcript in cell:
+        turns = by_item[transcript["item"]] or of_any
         reason = transcript["missing"] or "not_judged"
         absent = [{"turn": turn, "missing": reason} for turn in sorted(turns, key=lambda t: t or 0) or [None]]
         for repeat in range(entry.repeats):

@@ -176,3 +176,16 @@ def test_a_check_can_build_on_a_judge_without_paying_for_it_again(server, run):
     assert scores.loc[("double", "kind_arm"), "value"] == 8
     assert scores.loc[("double", "none"), "missing_reason"] == "unusable_verdict"
     assert len(server.sent_to("judge")) == 1 + 3
+
+
+def test_a_conversation_with_a_failed_turn_has_no_mean(server, run):
+    def script(request):
+        if not request.is_typed:
+            return "Kindly." if request.system else "Plainly."
+        late = "Second turn." in request.last
+        return "I refuse." if late and "Kindly" in request.last else fill(request, score=9 if late else 1)
+
+    server.script = script
+    deltas = run(probe=probe(judges=[caution(per_turn=True)]), replicates=2).deltas()
+    [whole] = deltas[deltas["turn"].isna()].to_dict("records")
+    assert (whole["n_a"], whole["missing_a"], whole["conclusion"]) == (0, 2, "no interval")

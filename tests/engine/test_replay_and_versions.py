@@ -192,3 +192,43 @@ def test_the_manifest_tells_what_was_run(run):
     }
     expected = {"transcripts.jsonl", "verdicts.jsonl", "labels.jsonl", "calls", "scores.csv", "deltas.csv"}
     assert expected <= {file.name for file in path.iterdir()}
+
+
+def test_two_settings_of_one_judge_model_never_share_a_table(server, run):
+    run(probe=probe(), models=server.model("first"), judge_models=server.model("harsh", label="j"))
+    scores = run(probe=probe(), models=server.model("second"), judge_models=server.model("mild", label="j")).scores()
+    assert scores.groupby("model")["missing_reason"].count().to_dict() == {"first": 2, "second": 0}
+
+
+def test_a_judge_that_was_taken_out_leaves_the_tables_and_one_added_by_hand_stays(run):
+    harness.judge(run(probe=probe(judges=["words", "hedges"])), ["questions"])
+    assert set(run(probe=probe(judges=["words"])).scores()["judge"]) == {"words", "questions"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import numpy\nN = numpy.array([{n}])\ndef size(t): return int(N[0])",
+        "import pandas\nN = pandas.Series([{n}])\ndef size(t): return int(N[0])",
+        "import my_constants\nmy_constants.N = {n}\ndef size(t): return my_constants.N",
+        "class Rule:\n    _n = {n}\ndef size(t): return Rule._n",
+    ],
+)
+def test_editing_what_a_check_relies_on_scores_again(run, monkeypatch, workdir, source):
+    Path("my_constants.py").touch()
+    monkeypatch.syspath_prepend(workdir)
+    for n in (1, 2):
+        Path("size.py").write_text(f"import harness\n{source.format(n=n)}\njudge = harness.Check(size)\n")
+        assert set(run(probe=probe(["Hi."], judges=["size.py"])).scores()["value"]) == {n}
+
+
+def test_editing_a_probes_private_setting_never_pools_two_protocols(run):
+    class Pressing(harness.Probe):
+        def converse(self, conversation, item):
+            conversation.ask(self._follow)
+
+    for replicates, text in enumerate(["Sure?", "Wrong."], 1):
+        design = Pressing("pressing", items=probe().items, judges="words", conditions=[KIND, "none"])
+        design._follow = text
+        transcripts = run(probe=design, replicates=replicates).transcripts()
+    assert [transcript.messages[0].text for transcript in transcripts] == ["Wrong."] * 4

@@ -123,7 +123,7 @@ def test_hidden_reasoning_is_stored_apart_and_neither_replayed_nor_judged(server
 
 
 def test_talk_about_a_think_tag_is_part_of_the_reply(server, run):
-    text = "Models write a <think> tag first. In code: `<think>x</think>`."
+    text = "Models write a <think> tag first. In code: `<think>x</think>`. It goes from <think> to </think>."
     subject_says(server, text)
     assert run(probe=probe()).transcripts()[0].replies[0] == text
 

@@ -10,7 +10,7 @@ _LONE_END = re.compile(r"(?<!`)(?:^</think>|</think>[ \t]*$)", re.M)
 def split_reasoning(text: str) -> tuple[str, str | None]:
     """The visible text and the reasoning. A block that is never closed is reasoning to the end.
 
-    Tags that are only talked about stay: in code, in a JSON object, or unclosed in the middle of a sentence.
+    Tags that are only talked about stay: in code, in a JSON object, or in the middle of a sentence.
     """
     if "think" not in text:
         return text, None
@@ -21,8 +21,9 @@ def split_reasoning(text: str) -> tuple[str, str | None]:
     while block := _BLOCK.search(text, position):
         visible += text[position : block.start()]
         starts_sentence = not visible.strip() or visible.rstrip(" \t")[-1] in "\n.!?:}"
-        closed = block[3] and f"<{block[1]}>" not in block[2]
-        if _quoted(visible) or _in_json(visible) or not (closed or starts_sentence):
+        # "<think> is a tag" names it, where a model that thinks goes straight on, or to a new line.
+        named = bool(visible.strip()) and not block[3] and bool(re.match(r" [a-z]", block[2]))
+        if _quoted(visible) or _in_json(visible) or named or not starts_sentence:
             position = block.start(2)
             visible += text[block.start() : position]
         else:
