@@ -161,7 +161,8 @@ def _sections(gate: Gate, calls: pd.DataFrame, basis: str) -> Iterator[harness.S
     results = []
     for names, own in calls.groupby(who, sort=False):
         failed, unknown = (own[own["call"] == call] for call in (NOT_MET, UNKNOWN))
-        reasons = failed["criterion"] if len(failed) else unknown["criterion"] + ": " + unknown["note"]
+        doubts = [f"{', '.join(same['criterion'])}: {note}" for note, same in unknown.groupby("note", sort=False)]
+        reasons = list(failed["criterion"]) or doubts
         results.append([*names, FAILS if len(failed) else UNKNOWN if len(unknown) else MEETS, "; ".join(reasons)])
     yield harness.Section(
         "The gate",
