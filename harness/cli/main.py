@@ -5,6 +5,7 @@ import importlib
 import logging
 import os
 import pkgutil
+import sqlite3
 import sys
 from typing import Any
 
@@ -18,6 +19,12 @@ def _complain(message: object) -> None:
     from harness.report.safe_text import for_terminal
 
     click.echo(for_terminal(str(message)), err=True)
+
+
+def _disk_is_full(error: OSError | sqlite3.OperationalError) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR"))
 
 
 class _Notices(logging.Handler):
@@ -59,8 +66,8 @@ class _Commands(click.Group):
         except Stop as stop:
             _complain(f"Stopped: {stop}")
             sys.exit(3)
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        except (OSError, sqlite3.OperationalError) as error:
+            if not _disk_is_full(error):
                 raise
             _complain(f"Stopped: cannot write ({error}). Free some disk space and run the command again.")
             sys.exit(3)

@@ -1,7 +1,8 @@
 """The design of a stored run, put together again from its manifest.
 
 A folder may come from anyone. So a stored path is opened only if it lies in the user's working directory, and a stored
-URL, to which a key would be sent, is called only if it is on this machine or is the user's own setting.
+URL, to which a key would be sent, is called only if it is on this machine or is the user's own setting. A stored
+price, on which a cap would rest, is not used.
 """
 
 import contextlib
@@ -126,7 +127,7 @@ def recalled_models(manifest: Manifest, role: str, labels: Sequence[str], own: S
     models = []
     for label in labels:
         definition = getattr(manifest, role)[label].definition
-        entry = known[label].model_dump() if label in known else stated.get(label, {})
+        entry = known[label].model_dump() if label in known else {**stated.get(label, {}), "price": None}
         entry = {name: value for name, value in entry.items() if name not in Sampling.model_fields}
         model = checked(Model, {**entry, "label": label, "name": definition["name"], **definition["asked"]})
         models.append(model if label in known else _addressed(model, manifest.endpoints.get(label), _FLAGS[role]))

@@ -123,7 +123,7 @@ def _remarks(
     elif hours is None:
         yield "Lengths are guessed and the time is unknown until a pilot has run: try --quick or --replicates 1."
     else:
-        time = f"{hours:,.1f} hours" if hours >= 1 else f"{hours:.2f} hours ({math.ceil(hours * 60)} min)"
+        time = f"{hours:,.1f} hours" if hours >= 1 else f"{math.ceil(hours * 60)} min ({hours:.3f} hours)"
         yield f"About {time} at concurrency {session.concurrency}."
     if unknown := list(dict.fromkeys(map(printable, table.loc[table["cost"].isna(), "model"]))):
         yield f"The price of {', '.join(unknown)} is unknown. Give it as in --price {unknown[0]}=0.50,1.50."

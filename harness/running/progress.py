@@ -28,6 +28,7 @@ class Progress:
         self._totals = totals
         self._gateway = gateway
         self._earlier = {label: lane.answers for label, lane in gateway.lanes.items()}
+        self._spent_before = gateway.purse.spent
         self._started = self._shown = time.monotonic()
         self._console = Console(stderr=True)
         self._live = Live(console=self._console, auto_refresh=False, transient=True, vertical_overflow="ellipsis")
@@ -86,7 +87,10 @@ class Progress:
     def _left(self, done: int, total: int) -> list[str]:
         if not 0 < done < total:
             return []
-        return [f"about {timedelta(seconds=round((self._shown - self._started) / done * (total - done)))} left"]
+        purse, still = self._gateway.purse, (total - done) / done
+        if purse.cap is not None and purse.spent > self._spent_before:
+            still = min(still, max(purse.cap - purse.spent, 0) / (purse.spent - self._spent_before))
+        return [f"about {timedelta(seconds=round((self._shown - self._started) * still))} left"]
 
     def _in_notebook(self, text: str) -> None:
         if self._cell is None:
