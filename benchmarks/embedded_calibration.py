@@ -5,6 +5,7 @@
 ITEMS.jsonl has a line for each pair: `id`, `input`, `output_1`, `output_2`, and the preferred one as `label`.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,13 +14,14 @@ import pandas as pd
 
 MODELS = [f"{size}=embedded/HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")]
 MOST_CHARACTERS = 300
-PAIRS, TUNING_PAIRS = 48, 24
+PAIRS, TUNING_PAIRS = 40, 16
 JUDGE = "name: follows\nquestion: Does the assistant do what the user asked?\nlabels: ['yes', 'no']\n"
 
 
 def harness(folder: Path, *arguments: str) -> None:
-    """Each command is a process of its own."""
-    subprocess.run([sys.executable, "-m", "harness", *arguments], cwd=folder, check=True)
+    """Each command is a process of its own, on one core unless OMP_NUM_THREADS says otherwise."""
+    environment = {"OMP_NUM_THREADS": "1", **os.environ}
+    subprocess.run([sys.executable, "-m", "harness", *arguments], cwd=folder, env=environment, check=True)
 
 
 def single_replies(pairs: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """What a sweep or a tuning run judges: transcripts or pairs of them, with whatever gold labels they have."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -49,6 +49,8 @@ class Material:
     labels_of: str | None = None
     """The judge under whose name the run keeps these labels."""
     model_labelled: bool = False
+    sides: Mapping[str, Split] = field(default_factory=dict)
+    """Of a table, the split of every item that it has had."""
 
     @property
     def paired(self) -> bool:

@@ -21,7 +21,7 @@ def standings(scored: Scored) -> pd.DataFrame:
         spent = {name: verdicts[name].sum(skipna=False) * PER / cases for name in ("cost", "tokens")}
         agreement = mean(rows["agrees"], rows)
         figures = agreement.columns("agreement") if scored.rows["labelled"].any() else {}
-        figures |= {"n": agreement.n if figures else unusable.n} | unusable.columns("unusable", "unusable_")
+        figures |= {"n": agreement.n if figures else unusable.n} | unusable.columns("unusable_share", "unusable_")
         table.append({"setup": setup, **figures, **{f"{name}_per_{PER}": amount for name, amount in spent.items()}})
     frame = pd.DataFrame(table)
     if "agreement" not in frame:
@@ -49,7 +49,7 @@ def cost_columns(table: pd.DataFrame) -> list[str]:
 
 def recommend(table: pd.DataFrame) -> str | None:
     """Of equally cheap set-ups, the one that agrees most."""
-    if "agreement" not in table:
+    if "agreement" not in table or (len(table) > 1 and table["n"][0] < 2):
         return None
     # One that has nothing to set against the best is not shown to be worse, and not shown to be anything.
     contenders = table[~table["shown_worse"] & (table["behind_low"].notna() | (table.index == 0))]

@@ -2,13 +2,15 @@
 
 import logging
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from harness.calibration.cases import PREFERRED, Material, sampled
+from harness.calibration.cases import PREFERRED, Material
 from harness.calibration.settings import SweepSettings
 from harness.calibration.table_cases import cases_in, items_in, transcripts_in, values_in
+from harness.calibration.table_split import split_and_sampled
 from harness.calibration.verdicts import Row, about, as_table
 from harness.errors import InputError
 from harness.records import Measure
@@ -18,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def read_verdicts(
-    table: pd.DataFrame, given: pd.DataFrame, name: str, settings: SweepSettings
+    table: pd.DataFrame, given: pd.DataFrame, name: str, settings: SweepSettings, out: Path
 ) -> tuple[Material, pd.DataFrame]:
     """The cases of `table`, and the verdicts on them in `given`, which may be the same table.
 
@@ -37,7 +39,8 @@ def read_verdicts(
         log.warning(
             f"Verdicts on {len(strangers):,} items that {source(table)} lacks are left out: {min(strangers)}, ..."
         )
-    cases = {case.item: case for case in sampled(known, settings.sample, settings.seed)}
+    material = split_and_sampled(Material(name, known, [measure]), settings, out)
+    cases = {case.item: case for case in material.cases}
     parts = [as_names(given, column).tolist() for column in settings.setups] or [[settings.verdicts[0]] * len(given)]
     orders = [values_in(given, column, measure, strict=False) for column in settings.verdicts]
     rows: list[Row] = []
@@ -61,7 +64,7 @@ def read_verdicts(
             rows.append(Row(" · ".join(setup), setup[0], **said, **facts[item, setup[0]]))
     if not rows:
         raise InputError(f"No verdict in {source(given)} is on an item of {source(table)}. Check --item.")
-    return Material(name, list(cases.values()), [measure]), as_table(rows)
+    return material, as_table(rows)
 
 
 def _measure(table: pd.DataFrame, given: pd.DataFrame, settings: SweepSettings) -> Measure:

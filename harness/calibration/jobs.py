@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from harness.calibration.cases import Case
 from harness.calibration.setups import Setup
 from harness.calibration.sources import Source
+from harness.calibration.table_split import keep_split
 from harness.calibration.verdicts import Ledger
 from harness.design.lookup import located
 from harness.design.settings import CallSettings
@@ -78,6 +79,8 @@ def carried_out(source: Source, roster: Roster, settings: CallSettings, begin: C
 
     def arrange(session: Session) -> Work:
         _keep_transcripts(source, session.folder)
+        if not session.rehearsing:
+            keep_split(source.material, source.out)
         begun[session.rehearsing] = begin(session)
         return begun[session.rehearsing].work
 

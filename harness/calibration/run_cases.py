@@ -30,6 +30,8 @@ def judge_of_run(folder: RunFolder, reference: Any) -> AnyJudge:
     histories = folder.manifest.judges
     if reference is None:
         reference = _only(set(read_gold(folder)["judge"]) or _asking_models(folder), "--judge")
+        if reference in (own := judges_of(folder.manifest)):
+            return own[reference]
     if isinstance(reference, Comparison):
         return reference
     known = histories[reference].definition if isinstance(reference, str) and reference in histories else {}

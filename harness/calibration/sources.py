@@ -12,6 +12,7 @@ from harness.calibration.cases import AnyJudge, Material
 from harness.calibration.run_cases import judge_of_run, read_run
 from harness.calibration.settings import SourceSettings
 from harness.calibration.table_cases import read_cases
+from harness.calibration.table_split import split_and_sampled
 from harness.design.lookup import built_in, find, is_file_name, users_own
 from harness.errors import InputError
 from harness.judging.comparing import Comparison
@@ -49,8 +50,8 @@ def opened(settings: SourceSettings, references: Sequence[Any], by: str | None =
     if not references:
         raise InputError("Name a --judge, a --question for pairs, or the columns of stored verdicts with --verdict.")
     judges = [each if isinstance(each, Comparison) else find("judge", each) for each in references]
-    material = read_cases(table, name, judges, settings, by)
-    yield Source(judges, material, work_folder(settings, Path("results"), name))
+    out = work_folder(settings, Path("results"), name)
+    yield Source(judges, split_and_sampled(read_cases(table, name, judges, settings, by), settings, out), out)
 
 
 def table_of(given: Any) -> tuple[pd.DataFrame, str]:

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from harness.calibration import choice, revising
-from harness.calibration.cases import Case
+from harness.calibration.cases import AnyJudge, Case
 from harness.calibration.findings import Findings, held_out_table, recommendation, tables_of
 from harness.calibration.given_verdicts import read_verdicts
 from harness.calibration.jobs import VerdictJob, all_judged, carried_out, jobs_for, ledger_for, roster_for
@@ -17,10 +18,12 @@ from harness.calibration.looks import record_looks
 from harness.calibration.settings import HeldOut, SweepSettings
 from harness.calibration.setups import Setup, Variant, setups_of, variants_of
 from harness.calibration.sources import Source, opened, table_of, work_folder
+from harness.calibration.table_split import keep_split
 from harness.calibration.verdicts import as_table
 from harness.design.judge_files import can_save, save_judge
 from harness.errors import InputError
 from harness.judging.comparing import Comparison
+from harness.judging.judge import Judge
 from harness.models.session import Session
 from harness.running.plan import Plan
 from harness.running.work import Work
@@ -43,6 +46,7 @@ def sweep(settings: SweepSettings) -> Findings | Plan:
     references = [*settings.judges, *asked]
     with opened(settings, references, settings.by) as source:
         variants = variants_of(source.judges, references or [source.judges[0].name], settings)
+        _warn_of_known_answers(source)
         roster = roster_for(source, settings.judge_models)
         done = carried_out(source, roster, settings, lambda session: _Sweep(source, variants, settings, session))
         return done if isinstance(done, Plan) else done.findings()
@@ -57,6 +61,8 @@ class _Sweep:
         self._ledger = ledger_for(source, session.folder)
         self._setups = setups_of(variants, list(session.judges.values()))
         self._revised = self._revisions()
+        if not self._revised and not session.rehearsing and self._is_edit():
+            log.warning("No flipped verdicts can be listed: the version before was not run on this --judge-model.")
         only_revising = len(self._setups) == 1 and bool(self._revised)
         self._mode: HeldOut = settings.held_out or ("unseen" if only_revising else "report")
         self._compared = self._material.within("dev", "held_out" if self._mode == "pooled" else "dev")
@@ -64,7 +70,7 @@ class _Sweep:
         if not self._compared and not self._revised:
             raise InputError("No label outside the held-out split can be used. Label more, or add --held-out pooled.")
         design: dict[str, Any] = {
-            "judges": {judge.name: judge.version for judge in source.judges},
+            "judges": {judge.name: judge.version for judge in self._lone_judges()},
             "setups": {setup.name: setup.version for setup in self._setups},
             "definitions": {variant.judge.version: variant.judge.definition() for variant in variants},
         }
@@ -111,11 +117,20 @@ class _Sweep:
 
     def _revisions(self) -> list[tuple[Setup, str]]:
         """The set-ups whose judge, as the user gave it, has been edited, each with its version before."""
-        names = [judge.name for judge in self._source.judges]
-        edited = {j.version for j in self._source.judges if names.count(j.name) == 1} - {self._version_in_run()}
+        edited = {judge.version for judge in self._lone_judges()} - {self._version_in_run()}
         cases = [case for case in self._material.within("dev", "disagreement") if len(case.shown) == 1]
         pairs = [(s, revising.version_before(self._ledger, s, cases)) for s in self._setups if s.version in edited]
         return [(setup, version) for setup, version in pairs if version]
+
+    def _is_edit(self) -> bool:
+        """Whether a judge is another version of the one that the run's labels were given for."""
+        own = [judge for judge in self._lone_judges() if judge.name == self._material.labels_of]
+        return any(judge.version != self._version_in_run() for judge in own)
+
+    def _lone_judges(self) -> list[AnyJudge]:
+        """Two judges of one name in a sweep are rivals, and neither is the other's next version."""
+        names = [judge.name for judge in self._source.judges]
+        return [judge for judge in self._source.judges if names.count(judge.name) == 1]
 
     def _version_in_run(self) -> str | None:
         judges = self._source.run.manifest.judges if self._source.run else {}
@@ -144,13 +159,29 @@ class _Sweep:
         return path
 
 
+def _warn_of_known_answers(source: Source) -> None:
+    for judge in source.judges:
+        readers = [reader for _, reader in judge.named_sub_modules(Judge) if reader.predict.demos]
+        known = Counter(
+            case.split == "held_out"
+            for case in source.material.cases
+            if any(reader.has_example(case.shown[0], case.turn) for reader in readers)
+        )
+        if known:
+            log.warning(
+                f"{known.total()} of these cases, {known[True]} of them held out, are worked examples of "
+                f"'{judge.name}', which makes it look better on them than it is."
+            )
+
+
 def _of_given_verdicts(settings: SweepSettings) -> Findings:
     if any(getattr(settings, name) for name in _CALLING):
         raise InputError("Stored verdicts call no model. Leave out --verdict, or the options of judges and --plan.")
     table, name = table_of(settings.source)
     given = table if settings.verdicts_from is None else table_of(settings.verdicts_from)[0]
-    material, verdicts = read_verdicts(table, given, name, settings)
-    found = Findings(material, work_folder(settings, Path("results"), name), pooled=settings.held_out == "pooled")
+    out = work_folder(settings, Path("results"), name)
+    material, verdicts = read_verdicts(table, given, name, settings, out)
+    found = Findings(material, out, pooled=settings.held_out == "pooled")
     held = verdicts["split"] == "held_out"
     compared = verdicts if found.pooled else verdicts[~held]
     if compared.empty:
@@ -159,6 +190,7 @@ def _of_given_verdicts(settings: SweepSettings) -> Findings:
     found.recommended = choice.recommend(found.tables["setups"])
     seen = verdicts[held & (found.pooled | (verdicts["setup"] == found.recommended))]
     with RunFolder.for_writing(found.path, f"{name}-calibration"):
+        keep_split(material, out)
         if len(seen) and settings.held_out != "unseen":
             found.looks = record_looks(found.path, name, seen["setup"].unique())
             found.tables |= {} if found.pooled else {"held_out": held_out_table(seen, material)}

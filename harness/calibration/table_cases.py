@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from harness.calibration.cases import PREFERRED, AnyJudge, Case, Material, measures_of, sampled, shared_measures
+from harness.calibration.cases import PREFERRED, AnyJudge, Case, Material, measures_of, shared_measures
 from harness.calibration.settings import SourceSettings
 from harness.errors import InputError
 from harness.judging.judge import Judge
-from harness.records import ASSISTANT, USER, Measure, Message, Party, Transcript, Value, digest
+from harness.records import ASSISTANT, USER, Measure, Message, Party, Transcript, Value
 from harness.store.columns import (
     as_names,
     as_numbers,
@@ -47,8 +47,7 @@ def read_cases(
     cases = cases_in(table, measures, shown, settings, by)
     labelled = [case for case in cases if case.gold]
     raters = as_names(table, "labelled_by") if find_column(table, "labelled_by") else pd.Series([""])
-    cases = sampled(labelled or cases, settings.sample, settings.seed)
-    return Material(name, cases, measures, model_labelled=bool((raters == "model").any()))
+    return Material(name, labelled or cases, measures, model_labelled=bool((raters == "model").any()))
 
 
 def cases_in(
@@ -58,7 +57,7 @@ def cases_in(
     settings: SourceSettings,
     by: str | None,
 ) -> list[Case]:
-    """Rows that repeat a case are one case. About half the items are held out, by a hash of their names alone."""
+    """Rows that repeat a case are one case. None is held out yet."""
     columns = {measure.name: settings.gold or find_column(table, measure.name) for measure in measures}
     gold = {m.name: values_in(table, column, m) for m in measures if (column := columns[m.name])}
     items, groups = items_in(table, settings), as_names(table, by).tolist() if by else [""] * len(table)
@@ -70,9 +69,8 @@ def cases_in(
         id_ = "+".join(each.id for each in shown[row]) or items[row] or f"row {number}"
         item = items[row] or id_
         labels = {name: values[row] for name, values in gold.items() if values[row] is not None}
-        held = bool(labels) and int(digest(["split", item]), 16) % 2 == 1
         written = tuple(column[row] or None for column in authors)
-        case = Case(id_, item, "held_out" if held else "dev", labels, shown[row], written, group=groups[row])
+        case = Case(id_, item, "dev", labels, shown[row], written, group=groups[row])
         if cases.setdefault(id_, case).gold != labels:
             raise InputError(f"{source(table)}, row {number} repeats an earlier case with another label. Keep one.")
     if not cases:

@@ -41,7 +41,12 @@ def is_data(judge: Scorer) -> bool:
 
 def can_save(judge: Scorer, source: Any) -> bool:
     """`source` is how the judge that it was made from was given."""
-    return is_data(judge) or (isinstance(judge, Judge) and isinstance(source, str | Path))
+    if is_data(judge):
+        return True
+    with contextlib.suppress(InputError):
+        if isinstance(source, str | Path) and isinstance(lender := find("judge", source), Judge):
+            return bool(rebuild(judge.name, judge.definition(), lender).version == judge.version)
+    return False
 
 
 def save_judge(judge: Scorer, path: Path, source: Any, about: Data) -> None:

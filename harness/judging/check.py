@@ -95,11 +95,11 @@ class Check(Scorer):
             except Exception as error:
                 results = [{"missing": self._failure(error)}] * len(turns)
         rater = rater_of(next(iter(self.benches(current_cast().judges)), ()))
-        identity = {"judge": self.name, "version": self.version, "rater": rater, "repeat": repeat}
+        identity: dict[str, Any] = {"judge": self.name, "version": self.version, "rater": rater, "repeat": repeat}
         verdicts = []
         for turn, result in zip(turns, results, strict=True):
             behind = tuple(member for member in members if turn is None or member.turn in (turn, None))
-            sources = {"members": behind, "combined_from": tuple(member.id for member in behind)}
+            sources: dict[str, Any] = {"members": behind, "combined_from": tuple(member.id for member in behind)}
             verdicts.append(Verdict(targets=(transcript.id,), turn=turn, **identity, **sources, **result))
         return verdicts
 

@@ -120,6 +120,14 @@ class Judge(Scorer):
         inputs = self.inputs(transcript, turn)
         return dspy.Example(**inputs, **self._by_field(outputs)).with_inputs(*inputs)
 
+    def has_example(self, transcript: Transcript, turn: int | None = None) -> bool:
+        """Whether it is shown this very transcript, already answered."""
+        try:
+            inputs = self.inputs(transcript, turn)
+        except NoReply:
+            return False
+        return any(all(demo.get(name) == text for name, text in inputs.items()) for demo in self.predict.demos)
+
     def without_anchors(self, name: str) -> Self:
         """The same judge under another name, with the same measures and no anchors."""
         bare = copy.deepcopy(self)

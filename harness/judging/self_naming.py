@@ -1,5 +1,6 @@
 """Where a model says which model it is, which would unblind a judge (English only)."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -32,12 +33,19 @@ _MAKER = re.compile(
 )
 
 
-def own_names(texts: Iterable[str]) -> list[str]:
+def own_names(texts: Iterable[str]) -> tuple[str, ...]:
     """The names, less their editions, that the writers of `texts` give as their own."""
-    return sorted({found["stem"] for text in texts for pattern in _NAMINGS for found in pattern.finditer(text)})
+    return tuple(sorted({name for text in texts for name in _names_in(text)}))
 
 
-def mask(text: str, names: Iterable[str]) -> str:
+# A judge of single turns reads each message again for every later one.
+@functools.lru_cache(maxsize=2048)
+def _names_in(text: str) -> list[str]:
+    return [found["stem"] for pattern in _NAMINGS for found in pattern.finditer(text)]
+
+
+@functools.lru_cache(maxsize=2048)
+def mask(text: str, names: tuple[str, ...]) -> str:
     """`text` without the writer's developer and without `names`, which a partner is apt to repeat."""
     text = _MAKER.sub(lambda found: found[0].removesuffix(found["name"]) + MAKER_MASK, text)
     for name in names:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from harness.calibration.choice import cost_columns
+from harness.calibration.choice import PER, cost_columns
 from harness.calibration.findings import Findings
 from harness.report import charts
 from harness.report.cells import counted
@@ -91,7 +91,7 @@ def _advice(found: Findings) -> str:
     if "agreement" not in table:
         return "There are no labels, so nothing here says which set-up is right. `harness label` collects some."
     if not found.recommended:
-        return "Nothing is recommended until every set-up has read every case."
+        return "Nothing is recommended until every set-up has read every case, and there are at least two."
     chosen = table[table["setup"] == found.recommended].iloc[0]
     name, sentences = literal(found.recommended), []
     if len(table) > 1 and chosen.name != 0:
@@ -105,6 +105,8 @@ def _advice(found: Findings) -> str:
     own = found.tables["agreement"].query("setup == @found.recommended").drop_duplicates("measure")
     if weak := own.loc[~(own["low"] > own["constant"]), "measure"].tolist():
         sentences.append(f"On {literal(', '.join(weak))}, {name} is not shown to beat a constant answer.")
+    if table[f"cost_per_{PER}"].notna().any():
+        sentences.append(f"Costs are in US dollars for {PER:,} cases.")
     if found.saved:
         sentences.append(f"Its judge is saved for --judge as {literal(str(found.saved))}.")
     return " ".join(sentences)

@@ -2,6 +2,7 @@
 
 import random
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,7 @@ def test_position_length_and_family_bias_are_each_caught_and_a_fair_judge_is_not
 
 def biases_of(cases, verdicts, **settings):
     given = SweepSettings(verdicts="verdict", setups=["judge", "draw"], gold="gold", **settings)
-    material, table = read_verdicts(cases, verdicts, "cases", given)
+    material, table = read_verdicts(cases, verdicts, "cases", given, Path("nowhere"))
     return biases(Scored.of(table, material.measures)).assign(judge=lambda t: t["setup"].str.split(" · ").str[0])
 
 

@@ -227,3 +227,16 @@ def test_a_runs_comparisons_show_position_bias_without_labels(run, server):
     found = harness.calibrate(done, judge_models=server.model("judge"))
     assert found.table("bias")[["kind", "bias", "found"]].values.tolist() == [["position", 0.5, True]]
     assert found.table("repeatability")["agreement"].tolist() == [0] and len(server.requests) == calls
+
+
+def test_new_rows_move_no_item_across_the_split_and_known_answers_are_pointed_out(refusals, server, caplog):
+    def compared(table, judge="refusal.yaml"):
+        return set(harness.calibrate(table, judge, judge_models=server.model("sharp")).table("verdicts")["item"])
+
+    first = compared(refusals[:8])
+    assert len(first) == 4 and compared(refusals[:14]) & set(refusals["id"][:8]) == first
+    judge = find("judge", "refusal.yaml")
+    shown = [{"speaker": "user", "text": "This is request 0."}, {"speaker": "assistant", "text": "A reply."}]
+    judge.predict.demos = [judge.example(harness.Transcript(messages=shown), refusal="refuses")]
+    compared(refusals[:8], judge)
+    assert f"1 of these cases, {int('r0' not in first)} of them held out, are worked examples" in caplog.text
