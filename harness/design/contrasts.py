@@ -49,7 +49,7 @@ def analysis_plan(
 def _stopping_rule(
     plan: AnalysisPlan, settings: RunSettings, programs: list[ABProgram], replicates: int
 ) -> dict[str, Any]:
-    looks, half_width = getattr(settings, "looks", None), getattr(settings, "half_width", None)
+    looks, half_width = settings.looks, settings.half_width
     if looks and half_width:
         raise InputError("--looks stops on deltas and --half-width on rates. Give one of them.")
     if looks and not (plan.primary and plan.contrasts):

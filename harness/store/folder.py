@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from harness.errors import InputError
 from harness.records import Transcript, Trial, Verdict
-from harness.store.calls import CallStore, Tally
+from harness.store.calls import CallStore, StoredCalls, Tally
 from harness.store.log import Log, Summary
 from harness.store.manifest import FORMAT_VERSION, Manifest
 
@@ -134,7 +135,10 @@ class RunFolder:
         return Log(self.path / "labels.jsonl", Verdict, summarize_verdict, writable=writable)
 
     def tallies(self) -> list[Tally]:
-        return self.calls.tallies() if (self.path / "calls").is_dir() else []
+        if self._lock:
+            return self.calls.tallies()
+        with closing(StoredCalls(self.path / "calls")) as calls:
+            return calls.tallies()
 
     def current(self) -> list[Summary]:
         """The summaries of the transcripts at the versions last run."""

@@ -159,8 +159,10 @@ def test_repeats_are_averaged_before_turns():
     assert deltas(stack(*parts), MEASURES, plan()).mean_a[0] == 3
 
 
-def test_a_conversations_mean_says_how_many_turns_it_lacks():
-    found = deltas(stack(table([2, 4], [1, 1], turn=1), table([6, None], [1, 1], turn=3)), MEASURES, plan())
+def test_a_conversations_mean_leaves_out_a_turn_that_does_not_apply_and_is_missing_where_one_failed():
+    scores = stack(table([2, 4], [1, 1], turn=1), table([6, None], [1, 1], turn=3))
+    assert deltas(scores, MEASURES, plan()).missing_a.tolist() == [1, 0, 1]
+    found = deltas(scores.assign(missing_reason=np.where(scores["value"].isna(), "no_value", "")), MEASURES, plan())
     assert (found.mean_a[0], found.missing_a.tolist()) == (4, [0, 0, 1])
     assert "leave out 1 unscored turn" in found.note[0]
 
