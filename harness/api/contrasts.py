@@ -116,7 +116,8 @@ def lay_out(selection: Selection, question: Question) -> Layout:
     columns |= {name: selection.groups(found) for name, found in kept_apart.items()}
     groups = {_name_for(as_typed.get(name, name), factor): as_typed.get(name, name) for name in by}
     columns |= {ours: selection.groups(theirs) for ours, theirs in groups.items()}
-    columns |= _design(selection, question, taken, has_turns="turn" in columns)
+    columns |= _design(selection, question, taken)
+    columns |= _conversations(selection, question, taken, columns)
     columns |= _covariates(selection, question.length)
     _announce_pooling(selection, columns, taken | set(kept_apart.values()))
 
@@ -170,21 +171,61 @@ def _name_for(name: str, factor: str) -> str:
     return _PRIVATE + name if not is_key and name in {*deltas.COLUMNS, *SCORE_COLUMNS, *RESERVED} else name
 
 
-def _design(selection: Selection, question: Question, taken: set[str], *, has_turns: bool) -> dict[str, pd.Series]:
-    """The columns that say which rows belong together."""
-    usual = ["transcript_id", *["item", "paraphrase"] * selection.is_long, *["replicate"] * has_turns]
-    found = {name: column for name, column in selection.present(usual).items() if column not in taken}
-    if has_turns and (conversation := find_column(selection.rows, "conversation_id")):
-        found.setdefault("transcript_id", conversation)
-    given = {"item": question.item, "transcript_id": question.transcript, "paraphrase": question.paraphrase}
+def _design(selection: Selection, question: Question, taken: set[str]) -> dict[str, pd.Series]:
+    """The item and the paraphrase of each row."""
+    usual = selection.present(["item", "paraphrase"] * selection.is_long)
+    found = {name: column for name, column in usual.items() if column not in taken}
+    given = {"item": question.item, "paraphrase": question.paraphrase}
     found |= {name: column for name, column in given.items() if column is not None}
-    columns = {}
-    for name, column in found.items():
-        if name != "paraphrase" and not selection.is_long:
-            blank = as_names(selection.rows, column) == ""
-            refuse_cells(selection.rows, column, blank, "is empty", "Fill it in, or delete the row.")
-        columns[name] = selection.ids(column) if name == "transcript_id" else selection.groups(column)
-    return columns
+    if "item" in found:
+        _require_filled(selection, found["item"])
+    return {name: selection.groups(column) for name, column in found.items()}
+
+
+def _conversations(
+    selection: Selection, question: Question, taken: set[str], keys: dict[str, pd.Series]
+) -> dict[str, pd.Series]:
+    """`transcript_id`, where the table tells which rows score one conversation. `keys` are what is kept apart."""
+    column = question.transcript or selection.conversation_column()
+    if question.transcript or (column and column not in taken):
+        ids = selection.ids(str(column))
+        if question.transcript or ids.notna().any():
+            if question.transcript or "turn" in keys:
+                _require_filled(selection, str(column))
+            if not question.transcript and not selection.is_long:
+                _announce_merging(selection, ids, keys)
+            return {"transcript_id": ids}
+    repeat, replicate = selection.repeat_column(), find_column(selection.rows, "replicate")
+    if replicate is None or not (repeat or "turn" in keys):
+        return {}
+
+    # Replicates are numbered anew for each item and model, whether or not the analysis keeps those apart.
+    _require_filled(selection, replicate)
+    trial = set(selection.present([*SETTING, "item", "paraphrase"]).values()) - {selection.column(question.score)}
+    names = pd.DataFrame({name: as_names(selection.rows, name) for name in [replicate, *sorted(trial)]})
+    ids = names.groupby(list(names), sort=False, observed=True).ngroup()
+    scored = pd.DataFrame({**keys, "transcript_id": ids, "repeat": as_names(selection.rows, repeat) if repeat else 0})
+    cause = "is the replicate of an earlier row with the same arm, item, turn and repeat"
+    fix = "Name a column that tells conversations apart with --transcript, --item or --by."
+    refuse_cells(selection.rows, replicate, scored.duplicated(), cause, fix)
+    return {"transcript_id": ids}
+
+
+def _announce_merging(selection: Selection, ids: pd.Series, keys: dict[str, pd.Series]) -> None:
+    """Say so where ids look as if they were numbered anew for each item, model or probe."""
+    units = pd.DataFrame({**keys, "transcript_id": ids}).dropna(subset="transcript_id")
+    for column in selection.present(["item", "model", "probe"]).values():
+        if units.assign(other=as_names(selection.rows, column)).duplicated().sum() < units.duplicated().sum():
+            log.warning(
+                f"Rows that share a '{ids.name}' count as one conversation, though their '{column}' differs. "
+                f"If they are several, give each an id of its own, or pass --by {column}."
+            )
+
+
+def _require_filled(selection: Selection, column: str) -> None:
+    if not selection.is_long:
+        blank = as_names(selection.rows, column) == ""
+        refuse_cells(selection.rows, column, blank, "is empty", "Fill it in, or delete the row.")
 
 
 def _covariates(selection: Selection, length: str | None) -> dict[str, pd.Series]:
@@ -211,12 +252,11 @@ def _announce_pooling(selection: Selection, columns: dict[str, pd.Series], taken
     advice = {"model": "--by {} gives a delta for each."}
     if "item" not in columns:
         advice["item"] = "--item {} compares the arms within each."
-    if "transcript_id" not in columns:
-        advice["conversation_id"] = "If they are scores of one conversation, pass --transcript {}."
     for name, column in selection.present(advice).items():
         if column not in taken and 1 < as_names(selection.rows, column).nunique() < len(selection.rows):
             log.warning(
-                f"Rows count alike and as independent, whatever their '{column}'. {advice[name].format(column)}"
+                f"Conversations count alike and as independent, whatever their '{column}'. "
+                + advice[name].format(column)
             )
 
 

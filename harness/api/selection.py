@@ -44,6 +44,7 @@ Names: TypeAlias = "str | Sequence[str]"
 
 MAX_LABELS = 20
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
+_YES_NO_WORDS = {"yes", "no", "true", "false"}
 _QUANTITY = re.compile(r"[+-]?[\d.,]+ ?(%|/ ?\d+)")
 
 log = logging.getLogger(__name__)
@@ -111,6 +112,23 @@ class Selection:
     def present(self, names: Iterable[str]) -> dict[str, str]:
         """Those of `names` that the table has, each with the table's own spelling."""
         return {name: found for name in names if (found := find_column(self.rows, name)) is not None}
+
+    def conversation_column(self) -> str | None:
+        """The column that names each row's conversation, if the table has one by a usual name."""
+        return next(iter(self.present(["transcript_id", "conversation_id"]).values()), None)
+
+    def repeat_column(self) -> str | None:
+        """The column that numbers several scores of one conversation. Alone, `repeat` may number conversations."""
+        column = find_column(self.rows, "repeat")
+        if column is None or as_names(self.rows, column).nunique() < 2:
+            return None
+        if self.conversation_column() or self.present(["replicate"]):
+            return column
+        log.warning(
+            f"Each '{column}' counts as a conversation of its own. If it is another score of the same conversation, "
+            "add a column 'transcript_id'."
+        )
+        return None
 
     def spellings(self, names: pd.Series, value: object, others: Iterable[object] = ()) -> list[str]:
         """The cells of `names` that mean `value`. A near miss that is not one of `others` is an error."""
@@ -187,8 +205,10 @@ class Selection:
             cells = Counter(as_names(table, name).value_counts().to_dict())
         cells = Counter({cell: count for cell, count in cells.items() if fold(cell) not in NO_VALUE})
         if len(cells) <= MAX_LABELS:
-            worded = any(fold(cell) in YES_NO and not is_number(cell) for cell in cells)
-            if worded and sum(count for cell, count in cells.items() if fold(cell) in YES_NO) > cells.total() / 2:
+            if _is_yes_no(cells):
+                other = as_names(table, name).isin([cell for cell in cells if fold(cell) not in YES_NO])
+                fix = "Count it as missing with --missing, or name the labels that count with --yes and --no."
+                refuse_cells(table, name, other, "is neither yes nor no", fix)
                 return as_yes_no(table, name)
             if cells and not any(is_number(cell) or _QUANTITY.fullmatch(cell) for cell in cells):
                 return self.labels(name)
@@ -223,6 +243,16 @@ class Selection:
                 log.warning(f"Counted as no: {shown}. With --no, any label that is not named counts as missing.")
                 coded |= dict.fromkeys(rest, 0.0)
         return to_floats(labels, coded)
+
+
+def _is_yes_no(cells: Counter[str]) -> bool:
+    """One word such as `yes` decides it, however many calls failed. A letter such as `F` may be a label."""
+    answers = {cell: fold(cell) for cell in cells if fold(cell) in YES_NO}
+    if all(map(is_number, answers)):
+        return False
+    spelled = set(answers.values())
+    mostly = sum(cells[cell] for cell in answers) > cells.total() / 2
+    return mostly or bool(spelled & _YES_NO_WORDS) or len({YES_NO[answer] for answer in spelled}) == 2
 
 
 def _same_number(one: str, other: str) -> bool:

@@ -131,7 +131,9 @@ def rates(
     for name in selection.present(["model", "probe", "condition"] if of_values else []).values():
         if name not in by and as_names(selection.rows, name).nunique() > 1:
             log.warning(f"The rates pool every {name}. --by {name} gives one for each.")
-    apart = selection.present([*OUTCOME, "repeat"] if of_values else ["judge", "judge_model", "measure", "turn"])
+    apart = selection.present(OUTCOME if of_values else ["judge", "judge_model", "measure", "turn"])
+    if repeat := selection.repeat_column():
+        apart["repeat"] = repeat
     rows = pd.DataFrame(
         {name: selection.groups(name) for name in [*by, *apart.values()] if name != score}, index=selection.rows.index
     )
@@ -149,8 +151,7 @@ def rates(
         data[score], data[total] = selection.numbers(score), selection.numbers(total)
     else:
         data[score] = _yes_no(selection, score, yes, no)
-        for column in selection.present(["transcript_id"]).values():
-            data["transcript_id"] = selection.ids(column)
+        _require_independent(selection, rows[[*boards, *groups.values()]])
 
     def leaderboard(index: pd.Index) -> pd.DataFrame:
         if total is None:
@@ -205,6 +206,16 @@ def _for_each(rows: pd.DataFrame, by: list[str], analyse: Callable[[pd.Index], p
         found = analyse(group.index).rename(columns={name: f"result_{name}" for name in by})
         parts.append(pd.concat([pd.DataFrame([names] * len(found), columns=by, dtype=object), found], axis=1))
     return pd.concat(parts, ignore_index=True)
+
+
+def _require_independent(selection: Selection, groups: pd.DataFrame) -> None:
+    """A rate is a share of conversations, so each may have one row in a group."""
+    if column := selection.conversation_column():
+        ids = selection.ids(column)
+        again = ids.notna() & pd.concat([groups, ids], axis=1, ignore_index=True).duplicated()
+        cause = "has several rows in one group, and scores of one conversation are not independent"
+        fix = "Keep one row of each with --where, or set its rows apart with --by."
+        refuse_cells(selection.rows, column, again, cause, fix)
 
 
 def _yes_no(selection: Selection, score: str, yes: Names, no: Names) -> pd.Series:

@@ -1,0 +1,82 @@
+"""Which rows of a table are one conversation, and which cells are failures."""
+
+from itertools import product
+
+import pandas as pd
+import pytest
+
+from harness.api.tables import delta, rates
+from harness.errors import InputError
+
+
+def crossed(**levels):
+    table = pd.DataFrame(product(*levels.values()), columns=list(levels))
+    return table.assign(score=[place % 3 % 2 for place in range(len(table))])
+
+
+def sizes(table, **options):
+    found = delta(table, "score", "arm", "x", "y", **options)
+    return set(zip(found["n_a"], found["n_b"], found["missing_a"], strict=True))
+
+
+@pytest.mark.parametrize("options", [{}, {"item": "item"}])
+def test_replicates_of_different_items_and_models_are_different_conversations(options):
+    table = crossed(model="mn", item="abcde", arm="xy", replicate=range(3), turn=[1, 2])
+    assert sizes(table, **options) == {(30, 30, 0)}
+
+
+def test_a_conversation_without_scores_is_not_hidden_by_another_items_replicate():
+    table = crossed(item="abcde", arm="xy", replicate=range(3), turn=[1, 2])
+    table["score"] = table["score"].mask((table["item"] == "a") & (table["arm"] == "x"))
+    assert sizes(table) == {(12, 15, 3)}
+
+
+def test_replicates_that_do_not_tell_conversations_apart_are_refused():
+    table = crossed(prompt="ab", arm="xy", replicate=range(3), turn=[1, 2])
+    with pytest.raises(InputError, match="--transcript, --item or --by"):
+        sizes(table)
+    assert sizes(table, item="prompt") == {(6, 6, 0)}
+
+
+def test_repeats_of_one_replicate_count_once():
+    table = crossed(item="abcd", arm="xy", replicate=[0], repeat=range(5))
+    assert sizes(table, item="item") == sizes(table) == {(4, 4, 0)}
+    assert rates(table, "score", "arm")["n"].tolist() == [4] * 10
+
+
+def test_repeats_that_may_be_conversations_count_with_a_notice(caplog):
+    assert sizes(crossed(item="abcd", arm="xy", repeat=range(5)), item="item") == {(20, 20, 0)}
+    assert "Each 'repeat' counts as a conversation" in caplog.text
+
+
+def test_messages_of_one_conversation_never_count_as_independent():
+    table = crossed(arm="xy", conversation_id="abcd", message=range(20))
+    assert sizes(table) == {(4, 4, 0)}
+    with pytest.raises(InputError, match=r"'conversation_id'.*not independent"):
+        rates(table, "score", "arm")
+    assert rates(table, "score", "arm", where={"message": 19})["n"].tolist() == [4, 4]
+
+
+def test_ids_that_are_used_again_for_another_model_are_announced(caplog):
+    table = crossed(model="mn", arm="xy", conversation_id="abcd")
+    assert sizes(table, by="model") == {(4, 4, 0)}
+    assert "count as one conversation" not in caplog.text
+    sizes(table)
+    assert "count as one conversation, though their 'model' differs" in caplog.text
+
+
+@pytest.mark.parametrize(("yes", "no"), [("yes", "no"), ("Y", "N"), ("TRUE", "FALSE")])
+def test_failures_never_count_as_no_however_many_they_are(yes, no):
+    scores = [yes] * 12 + ["ERROR"] * 18 + [yes] * 12 + [no] * 4 + ["ERROR"] * 14
+    table = pd.DataFrame({"arm": ["x"] * 30 + ["y"] * 30, "score": scores})
+    with pytest.raises(InputError, match=r"'ERROR' is neither yes nor no.*--missing.*--yes"):
+        sizes(table)
+    found = delta(table, "score", "arm", "x", "y", missing=["ERROR"])
+    assert found[["mean_a", "mean_b", "missing_a", "missing_b"]].to_numpy().tolist() == [[1, 0.75, 18, 14]]
+
+
+def test_one_answer_among_failures_is_refused_but_a_letter_may_be_a_label():
+    with pytest.raises(InputError, match="neither yes nor no"):
+        sizes(pd.DataFrame({"arm": list("xxxyyy"), "score": ["yes", "ERROR", "ERROR"] * 2}))
+    grades = pd.DataFrame({"arm": list("xxxyyy"), "score": list("ABFABB")})
+    assert delta(grades, "score", "arm", "x", "y")["label"].tolist() == ["A", "B", "F"]
