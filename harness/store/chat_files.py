@@ -82,8 +82,9 @@ def _conversation(record: Any, where: str, naming: Naming) -> Conversation:
     }
     available = {**metadata, **fields}
     notes = {name: value for name, value in available.items() if name not in COORDINATES}
-    transcript = to_transcript(turns, naming.apply(available, available, where), _finite(notes), **own)
     identity = str(fields["harness_id"]) if "harness_id" in fields else None
+    names = naming.apply(available, available, where)
+    transcript = to_transcript(turns, names, _finite(notes), exported=bool(identity), **own)
     read = score_value if identity else foreign_score
     return Conversation(transcript, {name: Score(read(value)) for name, value in scores.items()}, identity)
 

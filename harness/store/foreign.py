@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 from unicodedata import normalize
 
@@ -14,12 +15,11 @@ from harness.records import ASSISTANT, USER, Message, Missing, Party, Transcript
 from harness.store.columns import NO_VALUE, YES_NO, cell_text, fold
 from harness.store.folder import RunFolder
 from harness.store.scores import read_scores
+from harness.store.thinking import split_reasoning
 
 SYSTEM = "system"
 TOOL = "tool"
 COORDINATES = ("model", "probe", "item", "condition", "replicate")
-
-_THINKING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,13 @@ def foreign_score(value: Any) -> Value:
     return None if word in NO_VALUE - {"none"} else value
 
 
-def to_transcript(turns: list[Turn], names: dict[str, Any], notes: dict[str, Any], **fields: Any) -> Transcript:
-    """System messages stay out of `messages`, so that no judge sees them. Those after the first turn go to `notes`."""
+def to_transcript(
+    turns: list[Turn], names: dict[str, Any], notes: dict[str, Any], *, exported: bool, **fields: Any
+) -> Transcript:
+    """System messages stay out of `messages`, so that no judge sees them. Those after the first turn go to `notes`.
+
+    A conversation that harness `exported` says itself whether it failed: its probe may have allowed silence.
+    """
     opening: list[str] = []
     later: list[dict[str, Any]] = []
     messages: list[Message] = []
@@ -113,13 +118,14 @@ def to_transcript(turns: list[Turn], names: dict[str, Any], notes: dict[str, Any
         else:
             opening.append(turn.message.text)
 
-    replies = [message for message in messages if message.speaker == ASSISTANT]
-    if not fields.get("missing") and not any(reply.text.strip() or reply.tool_calls for reply in replies):
-        fields["missing"] = Missing(reason="empty_reply" if replies else "no_reply")
+    if not exported and not fields.get("missing"):
+        fields["missing"] = _failure(messages)
     if names["item"] is None:
         prompt = next((message.text for message in messages if message.speaker == USER), "")
         names = {**names, "item": f"prompt-{digest(prompt)}"}
     extras: dict[str, Any] = {"later_system_messages": later, "tool_call_ids": answers}
+    # `to_turns` reads these two notes, so a file's own fields of those names make way.
+    notes = {f"original_{name}" if extras.get(name, note) != note else name: note for name, note in notes.items()}
     return Transcript(
         **names,
         **fields,
@@ -130,16 +136,28 @@ def to_transcript(turns: list[Turn], names: dict[str, Any], notes: dict[str, Any
 
 
 def _without_thinking(message: Message) -> Message:
-    thinking = _THINKING.match(message.text) if message.speaker == ASSISTANT and not message.reasoning else None
-    if not thinking:
+    text, thoughts = split_reasoning(message.text) if message.speaker == ASSISTANT else (message.text, None)
+    if thoughts is None:
         return message
-    return message.model_copy(update={"text": message.text[thinking.end() :], "reasoning": thinking[1].strip()})
+    reasoning = "\n\n".join(filter(None, [message.reasoning, thoughts]))
+    return message.model_copy(update={"text": text, "reasoning": reasoning or None})
+
+
+def _failure(messages: list[Message]) -> Missing | None:
+    """Why a run would have counted the conversation as missing. Assistant messages in a row are one reply."""
+    replies = [list(parts) for speaker, parts in groupby(messages, lambda m: m.speaker) if speaker == ASSISTANT]
+    for parts in replies:
+        if any(part.finish_reason == "content_filter" for part in parts):
+            return Missing(reason="content_filter")
+        if not any(part.text.strip() or part.tool_calls for part in parts):
+            return Missing(reason="reasoning_exhausted" if parts[-1].truncated else "empty_reply")
+    return None if replies else Missing(reason="no_reply")
 
 
 def to_turns(transcript: Transcript) -> list[Turn]:
     """The conversation as its first party saw it: whoever else spoke is the user."""
     subject = transcript.parties[0]
-    notes: dict[str, Any] = transcript.notes
+    notes: dict[str, Any] = {} if transcript.versions else transcript.notes  # A probe's notes may have any name.
     turns = [] if subject.system is None else [Turn(Message(speaker=SYSTEM, text=subject.system))]
     unanswered: list[str] = []
     for index, message in enumerate([*transcript.messages, None]):

@@ -2,18 +2,18 @@
 
 import logging
 import zipfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, choices
-from harness.records import Contrast, Measure, Missing, Rater, Transcript, Value, Verdict, digest, now
+from harness.records import Contrast, Measure, Missing, Rater, Transcript, Value, Verdict, now
 from harness.store.chat_files import read_chats
 from harness.store.folder import RunFolder
-from harness.store.foreign import Conversation, Naming, Score
+from harness.store.foreign import Naming, Score
+from harness.store.import_identity import Holdings, Source, identified, origins_of
 from harness.store.manifest import History, Invocation, Scoring
 from harness.store.text import parse_json_records, read_text
 
@@ -25,26 +25,6 @@ _JUDGE_PREFIX = "imported:"
 _RATER = Rater(kind="code")
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file and all of its conversations."""
-
-    path: Path
-    conversations: list[Conversation]
-
-    def fingerprint(self, count: int | None = None) -> str:
-        """A hash of what the first `count` conversations say, whatever their names and the file's encoding."""
-        said = [
-            [
-                c.identity,
-                c.transcript.model_dump(mode="json", include={"messages", "notes"}),
-                c.transcript.parties[0].system,
-            ]
-            for c in self.conversations[:count]
-        ]
-        return digest(said, 32)
 
 
 def require_inspect(purpose: str) -> None:
@@ -98,18 +78,21 @@ def store(folder: RunFolder, sources: list[Source], naming: Naming, scales: Mapp
     invocation.given["files"] = files
     folder.manifest.invocations.append(invocation)
     before = len(folder.transcripts)
+    holdings = Holdings(folder)
     for source in sources:
-        origin = _origin(source, folder, naming)
+        origins = origins_of(source, folder.manifest, naming)
         files.append(
             {
                 "path": str(source.path.resolve()),
                 "conversations": len(source.conversations),
                 "fingerprint": source.fingerprint(),
-                "origin": origin,
+                "origin": origins[0][1],
+                "additions": [list(addition) for addition in origins[1:]],
             }
         )
         folder.save_manifest()
-        for transcript, conversation in zip(_identified(source, origin), source.conversations, strict=True):
+        for conversation in holdings.admit(source.path, identified(source, origins)):
+            transcript = conversation.transcript
             if transcript.key not in folder.transcripts:
                 folder.transcripts.append(transcript)
             for name, score in conversation.scores.items():
@@ -119,48 +102,6 @@ def store(folder: RunFolder, sources: list[Source], naming: Naming, scales: Mapp
     invocation.status, invocation.ended = "finished", now()
     folder.save_manifest()
     return len(folder.transcripts) - before
-
-
-def _origin(source: Source, folder: RunFolder, naming: Naming) -> str:
-    """What makes a file the same one as before: the same conversations, or the same path with more at the end.
-
-    Equal text alone does not: two batches may well both hold the same short answer, and each counts.
-    """
-    imports: list[dict[str, Any]] = [i.given for i in folder.manifest.invocations if i.action == "import"]
-    fingerprint, changed = source.fingerprint(), False
-    for given in reversed(imports):
-        for earlier in given.get("files", ()):
-            same_path = earlier["path"] == str(source.path.resolve())
-            if earlier["fingerprint"] == (source.fingerprint(earlier["conversations"]) if same_path else fingerprint):
-                if (
-                    any(given.get(name) != naming.given.get(name) for name in ("model", "probe", "condition"))
-                    or given["fields"] != naming.fields
-                ):
-                    log.warning(
-                        f"{source.path} was imported before under other names. The run now holds it under both."
-                    )
-                return str(earlier["origin"])
-            changed |= same_path
-    if changed and not all(conversation.identity for conversation in source.conversations):
-        log.warning(
-            f"{source.path} has changed since it was imported, so all of its conversations are added as new. "
-            "If it is a corrected copy, import into a new run, or each will count twice."
-        )
-    return fingerprint
-
-
-def _identified(source: Source, origin: str) -> list[Transcript]:
-    """The transcripts with ids that importing again gives again, and with replicates where the file has none."""
-    drawn: Counter[tuple[Any, ...]] = Counter()
-    transcripts = []
-    for position, conversation in enumerate(source.conversations):
-        transcript = conversation.transcript
-        cell = tuple(transcript.names)
-        replicate = drawn[cell] if transcript.replicate is None else transcript.replicate
-        drawn[cell] += 1
-        identity = digest([cell, conversation.identity or [origin, position]], 16)
-        transcripts.append(transcript.model_copy(update={"id": identity, "replicate": replicate}))
-    return transcripts
 
 
 def _store_score(folder: RunFolder, transcript: Transcript, name: str, score: Score) -> None:

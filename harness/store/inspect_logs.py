@@ -89,7 +89,9 @@ def _conversation(sample: logs.EvalSample, spec: logs.EvalSpec, where: str, nami
         **{name: own[name] for name in ("missing", "truth", "paraphrase", "partner") if own.get(name) is not None},
     }
     identity = sample.uuid or digest([spec.run_id, spec.task_id, spec.created, sample.id, sample.epoch], 32)
-    return Conversation(to_transcript(turns, names, notes, **fields), _scores(sample, own), identity)
+    return Conversation(
+        to_transcript(turns, names, notes, exported=bool(own), **fields), _scores(sample, own), identity
+    )
 
 
 def _turn(message: chat.ChatMessage, stop: str | None, where: str) -> Turn:

@@ -219,3 +219,68 @@ def test_an_export_never_replaces_a_runs_records(cli, study):
     before = (study / "transcripts.jsonl").read_bytes()
     cli("export", study, "--format", "messages", "--out", study / "transcripts.jsonl", status=2)
     assert (study / "transcripts.jsonl").read_bytes() == before
+
+
+@pytest.mark.parametrize(("form", "name"), [("inspect", "x.eval"), ("messages", "x.jsonl")])
+def test_a_runs_own_export_adds_nothing_to_it(cli, study, tmp_path, form, name):
+    before = read_scores(RunFolder(study))
+    cli("export", study, "--format", form, "--out", tmp_path / name)
+    assert "exported from this run" in cli("import", tmp_path / name, "--out", study).stderr
+    pd.testing.assert_frame_equal(read_scores(RunFolder(study)), before)
+    assert "under both" in cli("import", tmp_path / name, "--out", study, "--model", "other").stderr
+    assert len(held(study)) == 48
+
+
+def test_a_longer_copy_adds_only_its_new_records_under_any_file_name(cli, write, run):
+    for replies, name, expected in [
+        ("AB", "first.jsonl", "AB"),
+        ("ABC", "all.jsonl", "ABC"),
+        ("ABD", "another ending.jsonl", "ABCD"),
+        ("ABCE", "all.jsonl", "ABCDE"),
+        ("ABC", "copy.jsonl", "ABCDE"),
+    ]:
+        cli("import", write(lines(*map(chat, replies)), name), "--out", run)
+        assert "".join(transcript.replies[0] for transcript in held(run)) == expected
+
+
+@pytest.mark.parametrize("replies", ["AB", "CBA", "DABC"])
+def test_what_may_be_a_copy_is_never_added_without_a_notice(cli, write, run, replies):
+    assert not cli("import", write(lines(*map(chat, "ABC")), "a.jsonl"), "--out", run).stderr
+    assert "counts twice" in cli("import", write(lines(*map(chat, replies)), "b.jsonl"), "--out", run).stderr
+
+
+@pytest.mark.parametrize("reply", ["Plan.\n</think>\n\nAnswer.", "<thinking>Plan.</thinking>Answer."])
+def test_hidden_reasoning_is_taken_out_of_a_reply(cli, write, run, reply):
+    cli("import", write(lines(chat(reply)), "a.jsonl"), "--out", run)
+    message = held(run)[0].messages[1]
+    assert (message.text, message.reasoning) == ("Answer.", "Plan.")
+
+
+@pytest.mark.parametrize(
+    ("last", "reason"),
+    [
+        ({"content": "<think>Never closed"}, "empty_reply"),
+        ({"content": "<think>Never closed", "finish_reason": "length"}, "reasoning_exhausted"),
+        ({"content": "Part", "finish_reason": "content_filter"}, "content_filter"),
+        ({"content": "I will not.", "stop_reason": "refusal"}, None),
+    ],
+)
+def test_a_later_reply_fails_as_it_would_in_a_run(cli, write, run, last, reason):
+    messages = [*chat("Hi")["messages"], {"role": "user", "content": "More"}, {"role": "assistant", **last}]
+    cli("import", write(lines({"messages": messages}), "a.jsonl"), "--out", run)
+    missing = held(run)[0].missing
+    assert (missing and missing.reason) == reason
+
+
+def test_silence_that_a_probe_allowed_is_no_failure_after_an_export(cli, write, run):
+    cli("import", write(lines(chat("", harness_id="0123")), "a.jsonl"), "--out", run)
+    assert held(run)[0].missing is None
+
+
+def test_a_files_fields_are_never_taken_for_our_own_notes(cli, write, run, tmp_path):
+    record = chat("Hi", metadata={"later_system_messages": "x", "tool_call_ids": 3})
+    cli("import", write(lines(record), "a.jsonl"), "--out", run)
+    cli("export", run, "--format", "messages", "--out", tmp_path / "out.jsonl")
+    exported = json.loads((tmp_path / "out.jsonl").read_text())
+    assert exported["messages"] == record["messages"]
+    assert exported["metadata"] == {"original_later_system_messages": "x", "original_tool_call_ids": 3}
