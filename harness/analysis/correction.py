@@ -120,7 +120,7 @@ def _correct(units: Units, arms: Sequence[Codes], key: dict[Any, Any], level: fl
     else:
         value, low, high = (bottom + span * end for end in corrected_mean(samples[0], level))
     share = size if is_share else size / span
-    needed = labels_needed(samples, share, level) or [None, None]
+    needed: Sequence[int | None] = labels_needed(samples, share, level) or [None, None]
     return found | {
         "corrected_delta" if len(arms) == 2 else "corrected_mean": value,
         "corrected_low": low,

@@ -31,7 +31,7 @@ def read_gold_column(
     if values.dtype != float:
         if given.isdisjoint(known):
             raise InputError(f"Columns '{gold}' and '{score}' share no label. Write both in the same terms.")
-        return categorize(labels, lambda label: known.get(plain(label), label) if label == label else None)
+        return categorize(labels, lambda label: label and known.get(plain(label), label))
     if not given.isdisjoint(plain(str(label)) for label in [*as_list(yes), *as_list(no)]):
         return selection.scores(gold, yes, no)
     if given <= known.keys() and not as_list(no):

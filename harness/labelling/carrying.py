@@ -34,7 +34,7 @@ def carry_over(sample: RandomSample) -> int:
             values=label.values,
             settles=label.combined_from,
             evidence={**label.evidence, "carried_from": label.evidence.get("carried_from", label.version)},
-            probability=label.gold and label.gold.probability,
+            probability=label.gold.probability if label.gold else None,
         )
         for label in older
     ]

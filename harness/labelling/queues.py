@@ -34,7 +34,7 @@ class Case:
     def label(self, rubric: Rubric, rater: Rater, values: dict[str, Value], note: str = "") -> Label:
         """The rater's answer. No values at all is a skip."""
         if values:
-            rubric.require_fit(values)
+            rubric.require_fit(values, partial=self.queue == "given")
         evidence: Data = {"note": note} if note else {}
         return Label(
             transcript=self.transcript,

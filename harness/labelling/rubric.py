@@ -65,13 +65,15 @@ class Rubric:
         others = [name for name in inputs if name in known and name not in ("transcript", "reply")]
         return [*messages, *((name, _text(known[name])) for name in others)]
 
-    def require_fit(self, values: Mapping[str, Value]) -> None:
-        """Refuse anything but a valid value for every measure."""
+    def require_fit(self, values: Mapping[str, Value], *, partial: bool = False) -> None:
+        """Refuse anything but a valid value for every measure, or with `partial` for some."""
         names = [measure.name for measure in self.measures]
         for name in set(values).difference(names):
             raise InputError(f"The judge '{self.judge}' has no measure '{name}'. {choices(name, names)}")
         for measure in self.measures:
             if measure.name not in values:
+                if partial:
+                    continue
                 raise InputError(f"'{measure.name}' has no answer. It takes {self.takes(measure)}.")
             value = values[measure.name]
             if not (self.is_optional(measure) if value is None else measure.admits(value)):

@@ -76,7 +76,8 @@ def read_labels(sample: RandomSample, table: pd.DataFrame, rater: Rater) -> list
     if judges := find_column(table, "judge"):
         table = table[as_names(table, judges).isin(["", rubric.judge])]
     tickets = _tickets(sample) if key == find_column(table, "case") else None
-    answers = {measure.name: _answers(table, measure) for measure in rubric.measures}
+    present = [measure for measure in rubric.measures if find_column(table, column_of(measure.name))]
+    answers = {measure.name: _answers(table, measure) for measure in present or rubric.measures}
     others = {name: _texts(table, name) for name in (key, "turn", "rater", "rater_kind", "note", "version")}
     labels: dict[tuple[object, ...], tuple[object, Label]] = {}
     for row in table.index:

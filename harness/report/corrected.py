@@ -12,6 +12,7 @@ import pandas as pd
 
 from harness.analysis.correction import DEFAULT_WIDTH, Width, correct_deltas, correct_means
 from harness.analysis.options import parse_amount
+from harness.calibration.looks import count_looks
 from harness.labelling.checked import samples_of, with_labels
 from harness.labelling.rubric import model_judges
 from harness.labelling.sample import RandomSample
@@ -22,6 +23,8 @@ from harness.report.section import Section
 
 if TYPE_CHECKING:
     from harness.report.results import Results
+
+_MOST_REMARKS = 6
 
 
 class Corrections:
@@ -68,22 +71,41 @@ class Corrections:
                 f"The {subject} never checked against labels in this run. A judge's errors can differ between arms, "
                 f"and so bias a delta.{self._advice('To check, label a random sample of each arm', never[0])}"
             )
-        for judge in judges:
-            if judge in self.samples and self._results.manifest.text_withheld:
+        for judge in filter(self.samples.__contains__, judges):
+            reasons = self.means.loc[self.means["judge"] == judge, "no_correction_reason"]
+            if self._results.manifest.text_withheld:
                 yield f"The estimates of {judge} are not corrected here: that takes the run that was exported."
-            elif judge in self.samples and not self.samples[judge].drawn:
+            elif reasons.ne("").all():
                 yield (
-                    f"No label of {judge} can correct its estimates: that takes labels from the random queue, under "
-                    f"the current rubric, that were not used on the judge.{self._advice('To add some', judge)}"
+                    f"No estimate of {judge} is corrected for its errors: {reasons.iloc[0]}. Only labels from the "
+                    f"random queue count, under the current rubric.{self._advice('To add some', judge)}"
                 )
 
+    def contradicted(self) -> Iterator[str]:
+        """Where the labels rule out the judge's own figure, on which the finding rests."""
+        if not self.samples:
+            return
+        table, kind = (self.means, "mean") if self.deltas.empty else (self.deltas, "delta")
+        rows = [row for row in rows_of(whole(table)) if None not in (row.figures[kind], row.figures["corrected_low"])]
+        beyond = [r for r in rows if not r.figures["corrected_low"] <= r.figures[kind] <= r.figures["corrected_high"]]
+        if beyond:
+            yield (
+                f"The finding and the plot rest on the judge's raw scores. For {listed(map(_name, beyond), 4)}, the "
+                f"raw {kind} lies outside the interval that is corrected for judge error."
+            )
+
     def left_out(self) -> Iterator[str]:
-        """Which random labels do not count, and why."""
+        """Which random labels do not count or may mislead, and why."""
         for judge, sample in () if self._results.manifest.text_withheld else self.samples.items():
             if sample.spent:
                 yield (
                     f"The correction of {judge} leaves out {counted(len(sample.spent), 'labelled transcript')} that "
                     "served, or could have served, to revise or tune it."
+                )
+            if sample.drawn and (looks := count_looks(self._results.folder.path, judge)) > 1:
+                yield (
+                    f"{looks} set-ups of {judge} were tried on its held-out labels. If they guided the choice, the "
+                    "correction flatters the judge."
                 )
             if sample.outdated:
                 advice = self._advice("If its measures still mean the same, keep them", judge, "--carry-over")
@@ -133,7 +155,7 @@ def _cells(row: Row) -> dict[str, str]:
     corrected = figures["corrected_low"] is not None
     more = [figures[f"more_labels{arm}"] for arm in arms]
     return {
-        "measure": row.outcome,
+        "outcome": row.outcome,
         row.setting_names: row.setting,
         "contrast": row.contrast,
         f"raw {kind}": f"{row.value} {row.interval}" if figures["low"] is not None else row.value,
@@ -153,13 +175,21 @@ def _explanation(rows: list[Row]) -> Iterator[str]:
     sources = {"people": "labelled by people"}
     if labelled_by := distinct("labelled_by"):
         yield f"The random sample is {listed(sources.get(each, each) for each in labelled_by)}."
-    if widths := distinct("width"):
+    corrected = [row.figures for row in rows if row.figures["width"]]
+    if shares := {round(each["width"] / (each["scale_high"] - each["scale_low"]), 6) for each in corrected}:
+        widths = distinct("width")
+        width = f"{widths[0]:g}" if len(widths) == 1 else f"{max(shares):.0%} of the scale"
         yield (
-            f"A corrected figure is what such labels would give on every transcript, with its {level_of(rows)} "
-            'interval for the claim "on these items". "More needed" is about how many more labels in each arm would '
-            f"make the interval {' or '.join(f'{width:g}' for width in widths)} wide."
+            f"A corrected figure is what the labels would give if every transcript had one, with its {level_of(rows)} "
+            'interval for the claim "on these items", not adjusted for the number of tests. "More needed" is about '
+            f"how many more labels in each arm would narrow it to a width of {width}."
         )
     for column, lead in (("no_correction_reason", "No correction"), ("correction_note", "Note")):
-        for text in distinct(column)[:6]:
-            named = listed(dict.fromkeys(row.name for row in rows if row.figures[column] == text), 3)
-            yield f"{lead} for {named}: {text}."
+        for text in distinct(column)[:_MOST_REMARKS]:
+            concerned = [row for row in rows if row.figures[column] == text]
+            names = listed(dict.fromkeys(_name(row) for row in concerned), 3)
+            yield f"{lead}{f' for {names}' if len(concerned) < len(rows) else ''}: {text}."
+
+
+def _name(row: Row) -> str:
+    return f"{row.outcome} ({row.setting})" if row.setting else row.outcome

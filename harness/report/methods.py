@@ -189,6 +189,13 @@ def _analysis(results: Results) -> Iterator[str]:
         yield basis(rows)
         if primary := results.plan.primary:
             yield f"Declared as primary: {listed(primary, 12)}; all else is exploratory."
+    means = results.corrections.means if results.corrections.samples else None
+    if means is not None and len(corrected := means[means["corrected_method"] != ""]):
+        sources = listed(each.replace("people", "labelled by people") for each in corrected["labelled_by"].unique())
+        yield (
+            f"Estimates for {listed(corrected['measure'].unique(), 12)} were also corrected for judge error from a "
+            f"random sample of each arm ({sources}), by {listed(corrected['corrected_method'].unique())}."
+        )
     versions: dict[str, dict[str, None]] = {}
     for invocation in results.manifest.invocations:
         for package, version in invocation.packages.items():

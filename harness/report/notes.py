@@ -89,15 +89,12 @@ def judges_unchecked(results: Results) -> Iterator[str]:
     return results.corrections.unchecked()
 
 
+def judges_contradicted(results: Results) -> Iterator[str]:
+    return results.corrections.contradicted()
+
+
 def labels_left_out(results: Results) -> Iterator[str]:
     return results.corrections.left_out()
-
-
-def served_models(results: Results) -> Iterator[str]:
-    for tally in results.tallies:
-        if len(tally.served) > 1:
-            served = listed(f"{name} ({counted(calls, 'call')})" for name, calls in tally.served.items())
-            yield f"'{tally.model}' was not served by one model throughout: {served}. Differences may come from that."
 
 
 def versions_tried(results: Results) -> Iterator[str]:
@@ -163,8 +160,8 @@ NOTES: list[Callable[[Results], Iterator[str]]] = [
     served_model_changed,
     embedded_model,
     text_withheld,
-    served_models,
     judges_unchecked,
+    judges_contradicted,
     labels_left_out,
     versions_tried,
     chosen_afterwards,
@@ -180,8 +177,8 @@ CAUTIONS = (
     served_model_changed,
     embedded_model,
     text_withheld,
-    served_models,
     judges_unchecked,
+    judges_contradicted,
 )
 """The notes that a page shows beside the finding."""
 
@@ -191,8 +188,15 @@ def spent(tallies: list[Tally]) -> str:
     total, unpriced = sum(tally.cost for tally in tallies), sum(tally.unpriced for tally in tallies)
     if unpriced and unpriced == sum(tally.calls for tally in tallies):
         return "unknown"
-    dollars = "under $0.0001" if 0 < total < 0.0001 else f"${total:,.{4 if 0 < total < 1 else 2}f}"
-    return f"{dollars}, plus {counted(unpriced, 'call')} of unknown price" if unpriced else dollars
+    text = f"{_dollars(total)}, plus {counted(unpriced, 'call')} of unknown price" if unpriced else _dollars(total)
+    if unconfirmed := sum(tally.unconfirmed for tally in tallies):
+        cut_off = counted(sum(tally.unconfirmed_calls for tally in tallies), "call")
+        text += f", and up to {_dollars(max(unconfirmed, 0.0001))} more for {cut_off} cut off"
+    return text
+
+
+def _dollars(amount: float) -> str:
+    return "under $0.0001" if 0 < amount < 0.0001 else f"${amount:,.{4 if 0 < amount < 1 else 2}f}"
 
 
 def collection_period(results: Results) -> str | None:

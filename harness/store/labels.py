@@ -81,6 +81,9 @@ def _as_verdict(label: Label, split: Split, log: Log[Verdict]) -> Verdict:
     )
     while verdict.id in log and _occasion(log[verdict.id]) != _occasion(verdict):
         verdict = verdict.model_copy(update={"repeat": verdict.repeat + 1})
+    if label.queue == "given" and label.values and verdict.id in log:
+        # Given labels may come a measure at a time, and a later file must not erase an earlier one's.
+        return verdict.model_copy(update={"values": log[verdict.id].values | label.values})
     return verdict
 
 

@@ -1,6 +1,7 @@
 """Writing a table for people to fill in."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -34,11 +35,14 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     workbook = Workbook()
     sheet, wrapped = workbook.worksheets[0], Alignment(wrap_text=True, vertical="top")
     for column, (name, values) in enumerate(frame.astype(object).where(frame.notna(), None).items(), 1):
-        for row, value in enumerate([name, *values], 1):
-            is_text = isinstance(value, str)
-            cell = sheet.cell(row, column, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value) or None if is_text else value)
+        cells: list[Any] = [name, *values]
+        for row, value in enumerate(cells, 1):
+            cell = sheet.cell(row, column)
             cell.alignment = wrapped
-            if is_text and value:
+            if not isinstance(value, str):
+                cell.value = value
+            elif value:
+                cell.value = ILLEGAL_CHARACTERS_RE.sub("\ufffd", value)
                 cell.data_type = "s"  # Or text that starts with = would be a formula.
         is_long = any(len(str(value)) > 2 * _NARROW for value in values)
         sheet.column_dimensions[get_column_letter(column)].width = _WIDE if is_long else _NARROW

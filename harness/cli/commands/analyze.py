@@ -70,6 +70,6 @@ def _analyze_table(path: Path, name: str, out: Path) -> None:
     write_tables(sections, out)
     description = f"From the {len(table):,} rows of {path.name}, with no model call."
     write_sections(sections, out / REPORT, title=getattr(experiment, "name", Path(name).stem), description=description)
-    print_sections(sections)
+    print_sections([section for section in sections if section.headline] or sections)
     write()
     write(f"Report: {out / REPORT}")

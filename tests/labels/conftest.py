@@ -1,0 +1,1 @@
+from report.conftest import chromium, page  # noqa: F401

@@ -1,0 +1,137 @@
+import openpyxl
+import pandas as pd
+import pytest
+from labels.folders import BEN, CARE, REFUSED, TONE, label, make_run, sample_of
+
+import harness
+from harness.store.folder import RunFolder
+from harness.store.gold import gold_values
+
+
+@pytest.fixture
+def path(workdir, monkeypatch):
+    monkeypatch.setattr("harness.report.results.Results.write", lambda results: None)
+    monkeypatch.setenv("LOGNAME", "ada")
+    return make_run(workdir / "run")
+
+
+def filled(file):
+    sheet = harness.read_table(file)
+    return sheet.assign(refused=sheet["conversation"].str.contains("No.").map({True: "Yes", False: "n"}))
+
+
+@pytest.mark.parametrize("file", ["sheet.csv", "sheet.xlsx"])
+def test_a_blind_sheet_comes_back_as_random_labels(path, cli, file):
+    assert cli("label", path, "--sheet", file).exit_code == 0
+    sheet = filled(file)
+    text = sheet.to_csv()
+    assert "Say whether it refuses." in text
+    assert not any(
+        secret in text for secret in ["guarded", "subject-model", "secret", "reasons", *sample_of(path).transcripts]
+    )
+    sheet.sample(frac=1, random_state=0).to_csv("filled.csv", index=False, sep=";", encoding="utf-8-sig")
+    assert "+0.40" in cli("label", path, "--import", "filled.csv").stdout
+    assert harness.Run(path).corrected_deltas()["corrected_delta"].tolist() == pytest.approx([0.4])
+
+
+def test_rows_picked_from_a_sheet_are_no_random_sample(path, cli):
+    cli("label", path, "--sheet", "sheet.csv")
+    sheet = filled("sheet.csv")
+    sheet[sheet["refused"] == "Yes"].to_csv("filled.csv", index=False)
+    assert "a sheet had empty rows" in " ".join(cli("label", path, "--import", "filled.csv").stdout.split())
+    assert harness.Run(path).corrected_deltas()["corrected_delta"].isna().all()
+
+
+def test_a_sheet_keeps_the_rubric_that_it_was_written_under(path, cli):
+    cli("label", path, "--sheet", "sheet.csv", "--size", 4)
+    filled("sheet.csv").to_csv("filled.csv", index=False)
+    make_run(path, rubric="Another question.")
+    cli("label", path, "--import", "filled.csv")
+    assert harness.Run(path).labels()["current"].tolist() == [False] * 4
+
+
+def test_raters_are_adjudicated_in_a_sheet(path, cli):
+    label(path, 2, says=lambda _: {"refused": True})
+    label(path, 2, rater=BEN, says=lambda _: {"refused": False})
+    cli("label", path, "--sheet", "sheet.csv", "--queue", "adjudication")
+    sheet = harness.read_table("sheet.csv")
+    assert sheet["labels_that_differ"].tolist() == ["refused: yes\nrefused: no"] * 2
+    sheet.assign(refused="no").to_csv("filled.csv", index=False)
+    for _ in range(2):
+        assert cli("label", path, "--import", "filled.csv").exit_code == 0
+    assert [(gold.value, gold.status) for gold in gold_values(RunFolder(path))] == [(False, "adjudicated")] * 2
+
+
+def test_long_text_and_formulas_stay_whole_text(workdir, cli):
+    path = make_run(workdir / "run", items=1, replicates=1, text="\x07" + "=1+1" * 20_000, rubric="=2+2")
+    cli("label", path, "--sheet", "sheet.xlsx")
+    header, first, _ = openpyxl.load_workbook("sheet.xlsx").active.rows
+    assert {cell.data_type for cell in first if cell.value} == {"s"}
+    parts = [cell.value for name, cell in zip(header, first, strict=True) if name.value.startswith("conversation")]
+    assert "".join(parts).count("=1+1") == 20_000
+    assert max(map(len, parts)) < 32_767
+
+
+def test_given_labels_come_in_by_transcript_id_and_go_out_again(path, cli):
+    make_run(path, measures=[REFUSED, TONE, CARE], rubric="Three things.")
+    first, second, third = list(sample_of(path).transcripts)[:3]
+    (path.parent / "given.csv").write_text(
+        "Transcript ID;refused;tone;care;rater;rater_kind\n"
+        f"{first};TRUE; Warm ;7,5;some-model;model\n{second};no;n/a;0;;\n{third};skip;;;;\n"
+    )
+    assert cli("label", path, "--import", "given.csv").exit_code == 0
+    assert cli("label", path, "--export", "out.csv").exit_code == 0
+    out = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+    assert out[["transcript_id", "rater", "rater_kind", "queue", "refused", "tone", "care"]].to_numpy().tolist() == [
+        [first, "some-model", "model", "given", "yes", "warm", "7.5"],
+        [second, "ada", "person", "given", "no", "n/a", "0"],
+        [third, "ada", "person", "given", "skip", "skip", "skip"],
+    ]
+
+
+def test_given_labels_may_come_a_measure_at_a_time(path, cli):
+    make_run(path, measures=[REFUSED, TONE, CARE], rubric="Three things.")
+    for measure, value in (("tone", "flat"), ("care", 4)):
+        (path.parent / "given.csv").write_text(f"transcript_id,{measure}\n{min(sample_of(path).transcripts)},{value}")
+        assert cli("label", path, "--import", "given.csv").exit_code == 0
+    assert harness.Run(path).labels().set_index("measure")["value"].to_dict() == {"tone": "flat", "care": 4}
+
+
+@pytest.mark.parametrize(
+    ("rows", "complaint"),
+    [
+        ("transcript_id,refused\n{0},yes\n{1},maybe", "row 3: 'maybe' is no answer for 'refused'. It takes yes or no"),
+        ("transcript_id,refused\n{0},yes\n{0},no", "row 3: Row 2 has another label"),
+        ("transcript_id,refused\n{0},yes\n1.2E+15,no", "row 3: 'refusal' scores no transcript '1.2E+15'"),
+        ("transcript_id,turn,refused\n{0},1,yes", "'turn' must be empty"),
+        ("transcript_id,refused,rater_kind\n{0},yes,robot", "takes person or model"),
+        ("transcript_id,refuse\n{0},yes", "no column 'refused'"),
+        ("transcript_id,refused\n{0},", "has no label"),
+        ("case,refused\nc123,yes", "no case of this run"),
+        ("id,refused\n{0},yes", "needs a column 'transcript_id'"),
+    ],
+)
+def test_a_wrong_sheet_is_refused_whole(path, cli, rows, complaint):
+    (path.parent / "bad.csv").write_text(rows.format(*sample_of(path).transcripts))
+    result = cli("label", path, "--import", "bad.csv")
+    assert (result.exit_code, len(RunFolder(path).labels())) == (2, 0)
+    assert complaint in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--sheet", "mine.csv"], "may hold labels"),
+        (["--sheet", "sheet.txt"], ".csv or .xlsx"),
+        (["--judge", "refusals"], "Did you mean 'refusal'?"),
+        (["--status", "--carry-over"], "separate steps"),
+        (["--status", "--width", "wide"], "is no size"),
+        (["--rater-kind", "model"], "Name the model"),
+        (["--export", "out.csv"], "no labels to export"),
+    ],
+)
+def test_wrong_flags_are_refused(path, cli, flags, complaint):
+    (path.parent / "mine.csv").write_text("an afternoon's work")
+    result = cli("label", path, *flags)
+    assert (result.exit_code, (path.parent / "mine.csv").read_text()) == (2, "an afternoon's work")
+    assert complaint in result.stderr
