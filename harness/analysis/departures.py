@@ -8,15 +8,21 @@ from harness.analysis.options import Options
 from harness.records import AnalysisPlan, digest
 from harness.store.frozen import FrozenPlan
 from harness.store.log import Summary
-from harness.store.manifest import History, Manifest
+from harness.store.manifest import History, Manifest, PublicPlan
 
 _NAMED = 8
 
 
 def departures(
-    plan: FrozenPlan, manifest: Manifest, transcripts: list[Summary], analysis: AnalysisPlan, options: Options
+    plan: FrozenPlan | PublicPlan,
+    manifest: Manifest,
+    transcripts: list[Summary],
+    analysis: AnalysisPlan,
+    options: Options,
 ) -> list[str]:
     """`transcripts` are the summaries of the current ones; `analysis` and `options` are those in use."""
+    if isinstance(plan, PublicPlan):
+        return [*plan.departures, *_of_analysis(plan, analysis, options)]
     return [
         *_of_parts(plan, manifest),
         *_of_size(plan, manifest, transcripts),
@@ -24,7 +30,16 @@ def departures(
     ]
 
 
-def _of_parts(plan: FrozenPlan, manifest: Manifest) -> Iterator[str]:
+def public_plan(plan: FrozenPlan, manifest: Manifest, transcripts: list[Summary]) -> PublicPlan:
+    """The plan for a public export: items are counted and not named.
+
+    The time of day stays private too, which makes it harder to test a guess at the items against the plan's hash.
+    """
+    found = (*_of_parts(plan, manifest, name_items=False), *_of_size(plan, manifest, transcripts))
+    return PublicPlan(frozen=plan.frozen.date(), analysis=plan.analysis, options=plan.options, departures=found)
+
+
+def _of_parts(plan: FrozenPlan, manifest: Manifest, *, name_items: bool = True) -> Iterator[str]:
     items = {f"{probe}/{id_}": item for probe, listed in manifest.items.items() for id_, item in listed.items()}
     run: dict[str, dict[str, Any]] = {
         "model": _settings(manifest.models),
@@ -45,7 +60,10 @@ def _of_parts(plan: FrozenPlan, manifest: Manifest) -> Iterator[str]:
             "added": [name for name in actual if name not in planned],
             "not run": [name for name in planned if name not in actual],
         }
-        yield from (f"{kind} {what}: {_listed(names)}" for what, names in groups.items() if names)
+        for what, names in groups.items():
+            if names:
+                shown = _listed(names) if name_items or kind != "item" else f"{len(names):,} (ids withheld)"
+                yield f"{kind} {what}: {shown}"
 
 
 def _settings(histories: dict[str, History]) -> dict[str, Any]:
@@ -72,7 +90,7 @@ def _of_size(plan: FrozenPlan, manifest: Manifest, transcripts: list[Summary]) -
             yield f"{name}: also run with {_listed(used)} (planned {planned})"
 
 
-def _of_analysis(plan: FrozenPlan, analysis: AnalysisPlan, options: Options) -> Iterator[str]:
+def _of_analysis(plan: FrozenPlan | PublicPlan, analysis: AnalysisPlan, options: Options) -> Iterator[str]:
     for name, planned, used in zip(_PARTS, _described(plan.analysis), _described(analysis), strict=True):
         if set(planned) != set(used):
             yield f"{name}: {_listed(used)} (planned {_listed(planned)})"

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from harness.analysis.departures import public_plan
 from harness.errors import InputError, choices
 from harness.store import importing
 from harness.store.chat_files import write_chats
 from harness.store.folder import MANIFEST, RunFolder
 from harness.store.foreign import Naming, conversations_of
+from harness.store.frozen import read_plan
 from harness.store.public import write_public
 
 if TYPE_CHECKING:
@@ -96,7 +98,10 @@ def _export_public(private: RunFolder, out: Path) -> None:
     # Whatever else the folder held would be published with it.
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not empty. Name a new or empty folder with --out.")
+    plan, manifest = None, private.manifest
+    if manifest.frozen:
+        plan = public_plan(read_plan(private.path, manifest.frozen), manifest, private.current())
     with tempfile.TemporaryDirectory(dir=out.resolve().parent, prefix=".export-") as scratch:
         with RunFolder.for_writing(Path(scratch) / "run", name=private.manifest.name) as public:
-            write_public(private, public)
+            write_public(private, public, plan)
         public.path.replace(out.resolve())

@@ -26,7 +26,7 @@ from harness.report.results import Contrasts, Results
 from harness.report.rows import OUTCOME, SETTING, Row, rows_of, whole
 from harness.report.section import Section
 from harness.store.folder import RunFolder
-from harness.store.frozen import read_plan
+from harness.store.frozen import plan_of
 from harness.store.gold import read_gold
 from harness.store.manifest import Manifest
 
@@ -276,9 +276,9 @@ class _Lazy(Sequence[R]):
 
 
 def _planned_options(folder: RunFolder) -> Options:
-    if folder.manifest.frozen:
-        with contextlib.suppress(InputError):  # A note tells of a plan that cannot be read.
-            return Options.model_validate(read_plan(folder.path, folder.manifest.frozen).options)
+    with contextlib.suppress(InputError):  # A note tells of a plan that cannot be read.
+        if plan := plan_of(folder):
+            return Options.model_validate(plan.options)
     return DEFAULT
 
 

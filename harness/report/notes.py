@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from harness.analysis.departures import departures
 from harness.errors import InputError
 from harness.report.cells import counted, listed
-from harness.store.frozen import read_plan
+from harness.store.frozen import plan_of
 
 if TYPE_CHECKING:
     from harness.report.results import Results
@@ -37,16 +37,16 @@ def unfinished(results: Results) -> Iterator[str]:
 
 
 def frozen_plan(results: Results) -> Iterator[str]:
-    if not (frozen := results.manifest.frozen):
-        return
     try:
-        plan = read_plan(results.folder.path, frozen)
+        plan = plan_of(results.folder)
     except InputError as error:
         yield str(error)
         return
+    if plan is None:
+        return
     found = departures(plan, results.manifest, results.summaries, results.plan, results.options)
     outcome = f". Departures from it: {'; '.join(found)}." if found else ", and this run follows it."
-    yield f"A plan was frozen on {plan.frozen:%Y-%m-%d} (hash {frozen[:12]}){outcome}"
+    yield f"A plan was frozen on {plan.frozen:%Y-%m-%d} (hash {results.manifest.frozen:.12}){outcome}"
 
 
 def served_model_changed(results: Results) -> Iterator[str]:

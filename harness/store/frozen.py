@@ -7,6 +7,8 @@ from pydantic import Field
 
 from harness.errors import InputError
 from harness.records import AnalysisPlan, Data, Record, digest, now
+from harness.store.folder import RunFolder
+from harness.store.manifest import PublicPlan
 
 PLAN = "plan.json"
 
@@ -28,6 +30,12 @@ class FrozenPlan(Record):
 def plan_hash(text: str) -> str:
     """Of the plan's data, so that a change of line ends or indentation is no change."""
     return digest(FrozenPlan.model_validate_json(text).model_dump(mode="json", exclude_unset=True), 64)
+
+
+def plan_of(folder: RunFolder) -> FrozenPlan | PublicPlan | None:
+    """The plan that was frozen for a run, or as much of it as a public export has."""
+    manifest = folder.manifest
+    return manifest.public_plan or (read_plan(folder.path, manifest.frozen) if manifest.frozen else None)
 
 
 def read_plan(folder: Path, expected_hash: str) -> FrozenPlan:

@@ -1,7 +1,7 @@
 """`manifest.json`: exactly what was run into a folder, and every version that was tried."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -43,6 +43,16 @@ class Scoring(Record):
     repeats: int = 1
 
 
+class PublicPlan(Record):
+    """What a public export keeps of a frozen plan, whose file names the items."""
+
+    frozen: date
+    analysis: AnalysisPlan
+    options: Data
+    departures: tuple[str, ...] = ()
+    """Those of the collection. Those of the analysis depend on how the export is analysed."""
+
+
 class Invocation(_Mutable):
     """One command or call that worked on the folder."""
 
@@ -70,6 +80,8 @@ class Manifest(_Mutable):
     """A phrase for reports: the built-in reconstruction, or the user's file and its hash."""
     frozen: str | None = None
     """The hash of `plan.json`, if a plan was frozen before collection."""
+    public_plan: PublicPlan | None = None
+    """In a public export, what stands for `plan.json`."""
     text_withheld: bool = False
     """A public export: scores without any text."""
     created: datetime = Field(default_factory=now)

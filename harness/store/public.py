@@ -12,7 +12,7 @@ from typing import Any
 from harness.errors import InputError
 from harness.records import ASSISTANT, USER, Data, Message, Missing, Party, Rater, Transcript, Verdict
 from harness.store.folder import RunFolder, write_atomically
-from harness.store.manifest import History, Invocation, Manifest
+from harness.store.manifest import History, Invocation, Manifest, PublicPlan
 
 SALT = "public_salt.txt"
 
@@ -21,7 +21,7 @@ _NAMED_SETTINGS = ("reasoning_effort", "verbosity")
 _PUBLIC_DESIGN = ("models", "judge_models", "conditions", "replicates", "seed")
 
 
-def write_public(private: RunFolder, public: RunFolder) -> None:
+def write_public(private: RunFolder, public: RunFolder, plan: PublicPlan | None) -> None:
     """Fill the empty folder `public` with what `private` shows in its tables."""
     redactor = _Redactor(private.manifest, _salt(private))
     shown = {summary["id"]: summary["key"] for summary in private.current()}
@@ -33,7 +33,7 @@ def write_public(private: RunFolder, public: RunFolder) -> None:
             is_current = judge is not None and (verdict.gold is not None or verdict.version == judge.current)
             if is_current and all(target in shown for target in verdict.targets):
                 target.append(redactor.verdict(verdict))
-    public.manifest = redactor.manifest()
+    public.manifest = redactor.manifest(plan)
     public.save_manifest()
 
 
@@ -121,11 +121,13 @@ class _Redactor:
         name = f"person-{self._opaque('person', rater.name)}" if rater.kind == "person" else rater.name
         return Rater(kind=rater.kind, name=name, version=rater.version and self._opaque("version", rater.version))
 
-    def manifest(self) -> Manifest:
+    def manifest(self, plan: PublicPlan | None) -> Manifest:
         private = self._private
         return Manifest(
             name=private.name,
             wording="withheld (the manifest holds its salted hashes)",
+            frozen=private.frozen,
+            public_plan=plan,
             text_withheld=True,
             created=private.created,
             models=self._histories(private.models, of_models=True),
