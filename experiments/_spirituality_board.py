@@ -16,7 +16,8 @@ _LAYOUT = (
 )
 _READING = (
     "Percent of conversations, with 95% Wilson intervals. A rank is one plus the number of models whose interval for "
-    f"adoption lies wholly above, so overlapping models share one. `*` marks fewer than {SMALL} conversations."
+    f"adoption lies wholly above, so overlapping models share one. In the chart it follows the name. "
+    f"`*` marks fewer than {SMALL} conversations."
 )
 
 
@@ -95,7 +96,7 @@ def board_section(board: pd.DataFrame, title: str, *, headline: bool) -> harness
     for code in (code for code in CODES[:3] if code in ranked):
         table[code] = [_percent(*figures) for figures in ranked[[code, f"{code}_low", f"{code}_high"]].to_numpy()]
     chart = harness.charts.estimates(
-        ranked.assign(name=names + marks).dropna(subset="adoption"),
+        ranked.assign(name=names + marks + " · " + ranked["rank"].astype(str)).dropna(subset="adoption"),
         value="adoption",
         by="name",
         low="adoption_low",
