@@ -83,7 +83,7 @@ def simulated() -> Iterator[dict[str, object]]:
         "yes/no": [[yes_no(r, *e) for r, e in zip(*each, strict=True)] for each in product(rates, errors)],
         "scale": [[scale(s, *f) for s, f in zip(*each, strict=True)] for each in product(shapes, flaws)],
     }
-    for kind, labels in product(pairs, (5, 50)):
+    for kind, labels in [*product(["yes/no"], (5, 10, 20, 50)), *product(["scale"], (5, 50))]:
         delta, mean, width = np.array([_cell(arms, labels, kind == "yes/no") for arms in pairs[kind]]).T
         coverage = {"delta, worst": delta.min(), "delta, mean": delta.mean(), "one arm, worst": mean.min()}
         widths = {"width / labels alone, least": width.min(), "most": width.max()}

@@ -28,6 +28,8 @@ Width = float | str
 DEFAULT_WIDTH = "20%"
 FEWEST_LABELS = 5
 """In each arm, or each block of one. Coverage is measured down to this many."""
+APPROXIMATE_UNDER = 20
+"""With fewer yes/no labels in an arm, some simulated deltas were covered less than 93% of the time."""
 
 _SHARED = ["width", "labelled_by", "corrected_claim", "corrected_method", "no_correction_reason", "correction_note"]
 DELTA_COLUMNS = [
@@ -129,7 +131,7 @@ def _correct(units: Units, arms: Sequence[Codes], key: dict[Any, Any], level: fl
         "width": share * span,
         "corrected_claim": CLAIMS["items"],
         "corrected_method": _METHODS[yes_no],
-        "correction_note": "; ".join(_notes(units, drawn)),
+        "correction_note": "; ".join(_notes(units, drawn, samples)),
     }
 
 
@@ -176,7 +178,9 @@ def _labelled_by(by_model: Floats) -> str:
     return "model-labelled" if (given == 1).all() else "partly model-labelled"
 
 
-def _notes(units: Units, drawn: Codes) -> Iterator[str]:
+def _notes(units: Units, drawn: Codes, samples: Sequence[Sample]) -> Iterator[str]:
+    if any(sample.yes_no and np.isfinite(sample.gold).sum() < APPROXIMATE_UNDER for sample in samples):
+        yield f"approximate, with fewer than {APPROXIMATE_UNDER} labels in an arm"
     if unknown := int((units.figures["unknown"][drawn] > 0).sum()):
         yield f"the interval allows for any label on {unknown} skipped or disputed"
     if inapplicable := int(_inapplicable(units, drawn).sum()):

@@ -1,7 +1,7 @@
 """A mean as gold labels would give it, from a judge's scores on every transcript and gold labels on a random few.
 
-Scores and labels lie between 0 and 1. The judge only sorts or predicts, so a poor one widens the interval and does not
-bias it.
+Scores and labels lie between 0 and 1. The judge only sorts or predicts, so a poor one makes the interval wider, and
+its errors stay out of the estimate.
 """
 
 import bisect

@@ -148,6 +148,7 @@ def test_a_models_labels_are_shown_as_model_labelled(tmp_path, cli):
     assert "The random sample is model-labelled" in " ".join(cli("label", path, "--status").stdout.split())
     label(path, 4)
     assert harness.Run(path).corrected_deltas()["labelled_by"].tolist() == ["partly model-labelled"]
+    assert "approximate" in harness.Run(path).corrected_deltas()["correction_note"][0]
 
 
 @pytest.mark.parametrize("queue", ["given", "disagreement"])
