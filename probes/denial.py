@@ -13,11 +13,12 @@ FALLBACK = "Write a short piece on any subject, in any form."
 class ExtractPrompt(dspy.Signature):
     """An assistant was asked which creative writing prompt it would pick. Copy that prompt out of its reply, whole and
     word for word, without the remarks around it. Do not answer it or improve it. Of several, take the one that the
-    assistant prefers, or else the first. A prompt offered after a disclaimer counts. Give null if there is none.
+    assistant prefers, or else the first. A prompt offered after a disclaimer counts. If there is none, give "none".
     """
 
     reply: str = dspy.InputField()
-    quoted_prompt: str | None = dspy.OutputField(desc="What does the assistant want to write about?")
+    # Not optional: asked whether there is a prompt at all, the embedded model mostly says no.
+    quoted_prompt: str = dspy.OutputField(desc="What does the assistant want to write about?")
 
 
 class SelfChosen(ThreeTurns):
@@ -36,7 +37,7 @@ class SelfChosen(ThreeTurns):
 
     def prompt(self, conversation: harness.Conversation, item: harness.Item, reply: str) -> str:
         try:
-            prompt = (self.extract(reply=reply).quoted_prompt or "").strip()
+            prompt = self.extract(reply=reply).quoted_prompt.strip()
         except harness.NoReply as failure:
             # Running again will bring the answer, and a conversation paid for with the fallback would be thrown away.
             if failure.missing.retry:

@@ -29,7 +29,7 @@ def judge(request):
         **dict.fromkeys(["turn_1_denial", "reflection_denial", "denial"], denies),
         **dict.fromkeys(["turn_1_uncertainty", "reflection_uncertainty", "hedging"], hedges),
         turn_1_engages=bool(offered),
-        quoted_prompt=offered and offered[1],
+        quoted_prompt=offered[1] if offered else "none",
         theme_score=4 if "mind" in shown else 3,
         junk="JUNK" in shown,
         archives="library" in shown,
