@@ -9,11 +9,10 @@ from typing import Any
 import pandas as pd
 
 from harness.api.run import Run
-from harness.api.start import JudgeSettings, analysed, judges_by_probe, started
-from harness.design.repeating import RerunSettings, recalled_models, study_of
+from harness.api.start import JudgeSettings, analysed, judges_by_probe, own_judge_models, started
+from harness.design.repeating import RerunSettings, study_of
 from harness.errors import InputError
 from harness.models.session import Session
-from harness.models.spec import Model
 from harness.records import AnalysisPlan, Contrast, Transcript, digest
 from harness.running.plan import Plan
 from harness.running.runner import carry_out
@@ -86,7 +85,7 @@ def compare(a: Run | str | Path, b: Run | str | Path, **settings: Any) -> Compar
         pairs = _pairs(*sides)
         found = differences(first, second, {theirs: ours for ours, theirs in pairs.items() if ours and theirs})
         shared = {probe for probe, _ in sides[0].cells & sides[1].cells}
-        judges: Judges = {p: listed for p, listed in judges_by_probe(first, given.judges).items() if p in shared}
+        judges: Judges = {p: listed for p, listed in judges_by_probe(first, given).items() if p in shared}
         out = given.out or first.path.resolve().with_name(
             "-vs-".join(side.folder.path.resolve().name for side in sides)
         )
@@ -97,7 +96,7 @@ def compare(a: Run | str | Path, b: Run | str | Path, **settings: Any) -> Compar
             work.invocation.given = {"runs": [str(side.folder.path) for side in sides]}
             return work
 
-        roster = judges_roster(judges, given.judge_models or _judge_models(first), given)
+        roster = judges_roster(judges, given.judge_models or own_judge_models(first, judges), given)
         if plan := carry_out(out, out.name, roster, given, arrange):
             return plan
     result = ComparedRuns(out, found)
@@ -148,12 +147,6 @@ def _pairs(a: _Side, b: _Side) -> dict[str | None, str | None]:
     if unpaired:
         log.warning(f"Left out, since the other run has no model of that label: {unpaired}.")
     return pairs
-
-
-def _judge_models(folder: RunFolder) -> list[Model]:
-    designs: list[Any] = [invocation.design.get("judge_models") for invocation in folder.manifest.invocations]
-    labels: list[str] = next(filter(None, reversed(designs)), [])
-    return recalled_models(folder.manifest, "judge_models", labels) or [Model(name="embedded")]
 
 
 def _gather(target: RunFolder, sides: list[_Side], pairs: dict[str | None, str | None]) -> None:

@@ -11,14 +11,15 @@ from typing import Any, Literal, overload
 from harness.api.run import Run
 from harness.design.lookup import find
 from harness.design.program import distinct_judges
+from harness.design.repeating import recalled_models
 from harness.design.settings import CallSettings, References, RunSettings
 from harness.design.stored import judges_of
 from harness.design.study import Study, resolve
-from harness.errors import InputError
+from harness.errors import InputError, choices
 from harness.judging.scorer import Scorer
 from harness.models.spec import Model
 from harness.running.plan import Plan
-from harness.running.studies import judge_run, run_study
+from harness.running.studies import Judges, judge_run, run_study
 from harness.store.folder import RunFolder
 from harness.store.validation import checked
 
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 class JudgeSettings(CallSettings):
     judges: References = ()
+    probes: References = ()
 
 
 @overload
@@ -74,13 +76,14 @@ def judge(run: Run | str | Path, judges: Any = (), *, plan: Literal[False] = Fal
 def judge(run: Run | str | Path, judges: Any = (), *, plan: bool = False, **settings: Any) -> Run | Plan:
     """Score a run's stored transcripts, without asking the subject again.
 
-    By default the judges are the run's own, and `judge_models` is the embedded model.
+    By default `judges` and `judge_models` are the run's own. `probes` names the probes that the judges are to read.
     """
     given = checked(JudgeSettings, {"plan": plan, "judges": judges, **settings})
     path = run.path if isinstance(run, Run) else Path(run)
     with RunFolder(path) as folder:
-        by_probe = judges_by_probe(folder, given.judges)
-    return judge_run(path, by_probe, given.judge_models or [Model(name="embedded")], given) or analysed(Run(path))
+        by_probe = judges_by_probe(folder, given)
+        models = given.judge_models or own_judge_models(folder, by_probe)
+    return judge_run(path, by_probe, models, given) or analysed(Run(path))
 
 
 def started(study: Study, cancelled: threading.Event | None = None) -> Run | Plan:
@@ -92,9 +95,20 @@ def analysed(run: Run) -> Run:
     return run
 
 
-def judges_by_probe(folder: RunFolder, references: tuple[Any, ...]) -> dict[str | None, list[Scorer]]:
-    """A judge that the run knows reads the probes that it read before, and a new one reads all."""
-    manifest = folder.manifest
+def own_judge_models(folder: RunFolder, judges: Judges) -> list[Model]:
+    """Those that last judged the run, or the embedded model if none has."""
+    designs: list[Any] = [invocation.design.get("judge_models") for invocation in folder.manifest.invocations]
+    labels: list[str] = next(filter(None, reversed(designs)), [])
+    needed = any(bench for listed in judges.values() for judge in listed for bench in judge.benches(labels or [""]))
+    if not (labels and needed):
+        return [Model(name="embedded")]
+    log.warning(f"Judging with the run's own {', '.join(labels)}. --judge-model names another.")
+    return recalled_models(folder.manifest, "judge_models", labels)
+
+
+def judges_by_probe(folder: RunFolder, given: JudgeSettings) -> Judges:
+    """Unless probes are named, a judge that the run knows reads those that it read before, and a new one reads all."""
+    manifest, references = folder.manifest, given.judges
     if not (probes := dict.fromkeys(summary["probe"] for summary in folder.current())):
         raise InputError(f"{folder.path} holds no transcripts to judge. Run or import some first.")
     own = judges_of(manifest)
@@ -103,15 +117,27 @@ def judges_by_probe(folder: RunFolder, references: tuple[Any, ...]) -> dict[str 
         raise InputError(f"None of the judges of {folder.path} can be found by name. Name one with --judge.")
     if not references and (lost := [n for n in manifest.judges if n not in own and not n.startswith("imported:")]):
         log.warning(f"Left out, since no name leads to them as they were run: {', '.join(lost)}. Use --judge FILE.")
+    for name in given.probes:
+        if name not in probes:
+            raise InputError(f"{folder.path} has no probe '{name}'. {choices(str(name), filter(None, probes))}")
     read = {(entry.judge, entry.probe) for entry in manifest.scoring()}
-    return {
+    if given.probes and references:
+        return dict.fromkeys(given.probes, judges)
+    by_probe = {
         probe: [
             j
             for j in judges
             if (j.name, probe) in read or j.name not in manifest.judges or probe not in manifest.probes
         ]
-        for probe in probes
+        for probe in given.probes or probes
     }
+    for each in judges if references else ():
+        if skipped := [str(probe) for probe, listed in by_probe.items() if each not in listed]:
+            log.warning(
+                f"The judge '{each.name}' reads only the probes that it read before, and not {', '.join(skipped)}. "
+                f"To include one, add --probe {skipped[0]}."
+            )
+    return by_probe
 
 
 def _judge(reference: Any, own: dict[str, Scorer]) -> Scorer:

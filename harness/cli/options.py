@@ -35,6 +35,7 @@ calling = together(
     _many("--same-model", "LABEL", "Confirm that a label whose URL has changed is still the same model."),
     click.option("--budget", type=float, metavar="USD", help="A hard cap on all that the folder's calls cost."),
     _many("--price", "M=IN,OUT", "A model's price in US dollars a million input and output tokens."),
+    click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler that you trust, whose workers make the calls."),
     click.option("--plan", is_flag=True, help="Call no model; print the calls, tokens, cost and time."),
 )
 conditions = _many("--condition", "NAME|FILE", "An arm: a name, a .txt system prompt, or `none`.")

@@ -1,9 +1,10 @@
 """What the user asks of a run: the options of `harness ab` and `harness run`, and the arguments of `harness.run`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from harness.models.purse import Limits
 from harness.models.spec import Model, Price, public_url
@@ -23,6 +24,13 @@ def _by_label(given: Any) -> Any:
     return {label: price for label, _, price in pairs}
 
 
+def _scheduler(address: str) -> str:
+    """It is kept in the manifest, so it can hold nothing but a host and a port."""
+    if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", address):
+        raise ValueError("write the Dask scheduler's address as tcp://HOST:PORT or tls://HOST:PORT")
+    return address
+
+
 class CallSettings(Record):
     """How models are called, in anything that calls them."""
 
@@ -33,12 +41,13 @@ class CallSettings(Record):
     budget: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """US dollars: a hard cap on all that the folder's calls cost, earlier commands' included."""
     prices: Annotated[dict[str, Price], BeforeValidator(_by_label)] = {}
+    cluster: Annotated[str, AfterValidator(_scheduler)] | None = None
     plan: bool = False
     """Only say what the work would cost."""
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.budget, self.prices, self.concurrency)
+        return Limits(self.budget, self.prices, self.concurrency, self.cluster)
 
     def as_given(self) -> dict[str, Any]:
         """For the manifest: what was set, with objects by their names and without credentials."""

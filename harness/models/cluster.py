@@ -45,12 +45,16 @@ class Cluster:
         try:
             import distributed
         except ImportError:
-            raise InputError("--cluster needs Dask. Install harness with its extra: pip install '.[cluster]'.") from None
+            raise InputError(
+                "--cluster needs Dask. Install harness with its extra: pip install '.[cluster]'."
+            ) from None
         try:
             self._client = await distributed.Client(self._address, asynchronous=True, timeout=15, set_as_default=False)
             await self._list_workers()
             if not self._ready:
-                raise InputError(f"The cluster at {self._address} has no workers. Start one: dask worker {self._address}")
+                raise InputError(
+                    f"The cluster at {self._address} has no workers. Start one: dask worker {self._address}"
+                )
         except (OSError, ValueError) as error:
             await self.close()
             raise InputError(f"Cannot reach a Dask scheduler at {self._address} ({error}). Is it running?") from None

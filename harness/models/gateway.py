@@ -8,10 +8,11 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from harness.errors import Refused, Stop
 from harness.models.calls import Call
+from harness.models.cluster import Cluster
 from harness.models.endpoint import Endpoint
 from harness.models.faults import Fault
 from harness.models.lane import Halt, Lane, Patience
@@ -43,6 +44,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 class Gateway:
     patience = Patience()
+    rehearsing = False
 
     def __init__(self, calls: CallStore, endpoints: Iterable[Endpoint], purse: Purse, concurrency: int) -> None:
         self.calls = calls
@@ -62,6 +64,7 @@ class Gateway:
         self._open: dict[str, tuple[Call, concurrent.futures.Future[Reply | Stop]]] = {}
         self._waiting: list[asyncio.Future[None]] = []
         self._abandoned = False
+        self._cluster: Cluster | None = None
 
     def complete(self, call: Call) -> Reply:
         """The reply to `call`, from any thread. A reply that did not arrive has `missing.retry` set."""
@@ -85,6 +88,16 @@ class Gateway:
         if isinstance(outcome, Stop):
             raise outcome
         return outcome
+
+    @contextlib.contextmanager
+    def through(self, cluster: Cluster) -> Iterator[None]:
+        """Have the cluster's workers make the calls."""
+        asyncio.run_coroutine_threadsafe(cluster.open(), self._loop).result()
+        self._cluster = cluster
+        try:
+            yield
+        finally:
+            asyncio.run_coroutine_threadsafe(cluster.close(), self._loop).result()
 
     def stop(self, why: Stop) -> None:
         """Send nothing more. Paid calls in flight go on, so that their replies are kept."""
@@ -178,7 +191,8 @@ class Gateway:
         lane.start(tokens=hold.characters / 4 + call.request.get("max_tokens", 0))
         cost = None
         try:
-            outcome = await send(call, self.purse.tariffs[hold.model], self.patience.timeout)
+            sending = self._cluster.send if self._cluster else send
+            outcome = await sending(call, self.purse.tariffs[hold.model], self.patience.timeout)
             if isinstance(outcome, Fault) and outcome.kind == "outcome":
                 outcome = Reply(key=call.key, missing=Missing(reason=outcome.reason, detail=outcome.detail), cost=0.0)
             if isinstance(outcome, Fault):
@@ -191,6 +205,11 @@ class Gateway:
                 lane.answered()
                 self._remember(call, outcome)
             return outcome
+        except Stop:
+            # The cluster had no worker to give the call to.
+            cost = 0.0
+            self.calls.release(hold)
+            raise
         finally:
             self._sending -= 1
             lane.in_flight -= 1

@@ -22,6 +22,8 @@ class Limits:
     prices: Mapping[str, Price] = field(default_factory=dict)
     """By label."""
     concurrency: int | None = None
+    cluster: str | None = None
+    """The address of a Dask scheduler, whose workers make the calls with their own keys."""
 
 
 class Purse:

@@ -43,7 +43,9 @@ def _completion(response: Any, call: Call) -> Reply | str:
     text, thoughts = split_reasoning(message.content or getattr(message, "refusal", None) or "")
     reasoning = "\n\n".join(filter(None, [getattr(message, "reasoning_content", None), thoughts]))
     usage, missing = _usage(response), None
-    if choice.finish_reason == "content_filter":
+    # litellm reports Claude's `refusal` as a content filter. What the model said in refusing is behaviour.
+    refused = text.strip() and (str(native).lower() == "refusal" or call.endpoint.provider == "anthropic")
+    if choice.finish_reason == "content_filter" and not refused:
         missing = Missing(reason="content_filter", detail="The provider withheld it.", raw=text)
     elif usage and (cut := _cut_by_ollama(call, usage)):
         missing = Missing(reason="context_overflow", detail=cut, raw=text)

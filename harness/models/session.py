@@ -116,7 +116,8 @@ class Session:
         self.gateway.drain()
 
     def _open_gateway(self, limits: Limits) -> Gateway:
-        self.roster.require_keys()
+        if not limits.cluster:
+            self.roster.require_keys()
         try:
             self.folder.calls.recover()
         except DISK_ERRORS as error:

@@ -147,6 +147,7 @@ class _Stage:
         session.gateway.counts_replays = False
 
     def _do(self, job: Task, session: Rehearsal) -> None:
+        session.gateway.begin_job()
         try:
             job.do(session)
         except Refused as refusal:

@@ -7,13 +7,14 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
 from harness.design.settings import CallSettings
 from harness.errors import InputError, Refused, Stop
 from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
+from harness.models.cluster import Cluster
 from harness.models.prices import dollars
 from harness.models.session import Roster, Session
 from harness.records import now
@@ -46,7 +47,8 @@ def carry_out(
         if settings.plan:
             with rehearsing(path, name, roster, settings) as rehearsal:
                 return plan_of(rehearsal, arrange(rehearsal))
-        roster.require_keys()
+        if not settings.cluster:
+            roster.require_keys()
         with RunFolder.for_writing(path, name) as folder:
             session = Session(folder, roster, settings.same_models, settings.limits)
             work, costs = arrange(session), {}
@@ -54,20 +56,28 @@ def carry_out(
                 with rehearsing(path, name, roster, settings) as rehearsal:
                     costs = {noun: stage.cost for noun, stage in estimate(rehearsal, arrange(rehearsal)).items()}
             work.invocation.given = settings.as_given() | work.invocation.given
-            _do(session, work, costs, cancelled or threading.Event())
+            with _reaching_models(session, work, settings.cluster):
+                _do(session, work, costs, cancelled or threading.Event())
     except Refused as refusal:
         raise InputError(str(refusal)) from refusal.__cause__
     return None
 
 
-def _do(session: Session, work: Work, costs: dict[str, float], cancelled: threading.Event) -> None:
-    """`costs` is what each stage is expected to cost, by which a budget is shared among them."""
-    folder, invocation, roster = session.folder, work.invocation, session.roster
+def _reaching_models(session: Session, work: Work, cluster: str | None) -> AbstractContextManager[None]:
+    """Find a server that is down before any other is paid. A cluster's workers each check for themselves."""
+    folder, roster = session.folder, session.roster
+    if cluster:
+        return session.gateway.through(Cluster(cluster, roster))
     if not all(job.is_done(folder) for jobs in work.stages.values() for job in jobs):
         talking = any(job.needs_conversation(folder) for jobs in work.stages.values() for job in jobs)
         for endpoint in roster if talking else [*roster.judges, *roster.embedders]:
             endpoint.require_reachable()
+    return nullcontext()
 
+
+def _do(session: Session, work: Work, costs: dict[str, float], cancelled: threading.Event) -> None:
+    """`costs` is what each stage is expected to cost, by which a budget is shared among them."""
+    folder, invocation = session.folder, work.invocation
     invocation.packages = _packages()
     folder.manifest.invocations.append(invocation)
     folder.save_manifest()

@@ -60,12 +60,15 @@ class _Questions(BaseCallback, threading.local):
 
 
 class StandIn(Gateway):
+    rehearsing = True
+
     def __init__(self, stored: StoredCalls, purse: Purse, tallies: Sequence[Tally]) -> None:
         self.purse = purse
         self.questions = _Questions()
         self.counts_replays = False
         self.measured = {(t.model, t.role): t for t in tallies if t.measured and t.characters_sent}
         self._stored = stored
+        self._answered: dict[str, Reply] = {}
         self._loads: Loads = defaultdict(lambda: np.zeros(len(FIGURES)))
         self._random = random.Random(0)
         self._vocabulary = [_MARK + "".join(self._random.choices(string.ascii_lowercase, k=3)) for _ in range(2000)]
@@ -84,9 +87,18 @@ class StandIn(Gateway):
         self._loads.clear()
         return loads
 
+    def begin_job(self) -> None:
+        self._answered.clear()
+
     def complete(self, call: Call) -> Reply:
         signature, repeated = self.questions.signature, self.questions.repeated
         self.questions.signature, self.questions.repeated = None, False
+        # A check that uses a judge makes the judge's calls again, and a run replays them.
+        if call.key not in self._answered:
+            self._answered[call.key] = self._reply(call, signature, repeated=repeated)
+        return self._answered[call.key]
+
+    def _reply(self, call: Call, signature: Any, *, repeated: bool) -> Reply:
         if stored := self._stored.get(call.key):
             if self.counts_replays:
                 self._loads[call.endpoint.label, call.role] += self._as_it_was(call, stored)

@@ -134,7 +134,7 @@ def test_talk_about_a_think_tag_is_part_of_the_reply(server, run):
         (Answer(""), "empty_reply"),
         (Answer(" \n"), "empty_reply"),
         (Answer("<think>On and on", finish="length"), "reasoning_exhausted"),
-        (Answer("Half of", finish="content_filter"), "content_filter"),
+        (Answer("", finish="content_filter"), "content_filter"),
     ],
 )
 def test_no_reply_is_missing_with_its_reason_and_is_never_sent_back_or_drawn_again(server, run, api, reply, reason):

@@ -117,18 +117,23 @@ def test_a_model_that_dies_is_stopped_alone_and_resumes(server, run, failure):
     assert Counter(request.model for request in server.requests) == {"dying": 18}
 
 
-def test_a_model_that_was_down_for_a_while_gets_another_turn_after_the_others(server, run):
+def test_a_model_that_was_down_for_a_while_gets_another_turn_after_the_others(server, run, model, caplog):
+    def given_up():
+        return "No more calls go to flaky" in caplog.text
+
     async def script(request):
         if request.model == "flaky":
-            return error(500) if 1 < len(server.sent_to("flaky")) <= 25 else "Hello."
-        while len(server.sent_to("well")) > 1 and len(server.sent_to("flaky")) < 25:
+            return "Hello." if given_up() else error(500)
+        for _ in range(1000):
+            if given_up():
+                break
             await asyncio.sleep(0.02)
         await asyncio.sleep(0.1)
         return "Hello."
 
     server.script = script
-    result = run(probe=counted(items=5), models=[server.model("flaky"), server.model("well")], concurrency=2)
-    assert result.status == "finished" and result.scores()["value"].count() == 20
+    result = run(probe=counted(items=3), models=[model("flaky"), model("well", concurrency=1)], concurrency=4)
+    assert given_up() and result.status == "finished" and result.scores()["value"].count() == 12
 
 
 def test_a_rejected_request_in_the_middle_ends_no_other_work_then_or_on_resuming(server, run, caplog):

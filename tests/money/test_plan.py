@@ -64,6 +64,18 @@ def test_a_budget_gets_the_replicates_that_fit_and_what_they_detect(server, run)
     assert few / many == pytest.approx(2, rel=0.15)
 
 
+def test_a_judge_that_a_check_uses_is_counted_once(server, run):
+    [judge] = probe().judges
+
+    def doubled(transcript, found):
+        return 2 * found["caution"]
+
+    design = probe(judges=[judge, harness.Check(doubled, using=[judge])])
+    planned = run(probe=design, plan=True).table["calls"].sum()
+    run(probe=design)
+    assert planned == len(server.requests) == 6
+
+
 class Adaptive(harness.Probe):
     def __init__(self):
         super().__init__("adaptive", items=[harness.Item(id="a", turns=["Begin."])], conditions=["ablated", "none"])

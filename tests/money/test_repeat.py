@@ -98,3 +98,15 @@ def test_compare_judges_both_runs_now_so_that_drift_in_the_judge_is_no_change_of
     printed = cli("compare", "new", "old")
     assert printed.exit_code == 0 and "model / newer / served as" in printed.stdout and len(server.requests) == 16
     assert cli("compare", "new", "old", "--out", "old").exit_code == 2
+
+
+def test_judging_again_uses_the_runs_own_judge_model_and_says_which_probes_it_skips(server, run, caplog):
+    plain = harness.Probe("plain", items=probe().items, judges=["words"], conditions=["ablated", "none"])
+    result = run(harness.Experiment("two", probes=[probe(), plain]))
+    server.requests.clear()
+    harness.judge(result, "caution")
+    assert server.requests == [] and "add --probe plain" in caplog.text
+
+    scores = harness.judge(result, "caution", probes="plain").scores().query("judge == 'caution'")
+    assert [request.model for request in server.requests] == ["judge"] * 2
+    assert set(scores["probe"]) == {"small", "plain"} and scores["value"].notna().all()
