@@ -64,7 +64,7 @@ class Check(Scorer):
             "kind": "check",
             "code": self._code,
             "measures": [measure.model_dump(mode="json", exclude={"description"}) for measure in self.measures],
-            "using": {source.name: source.version for source in self.using},
+            "using": {source.name: source.definition() for source in self.using},
             **({"embedder": self.embedder.definition()} if self.embedder else {}),
         }
 
