@@ -1,6 +1,6 @@
 """Whether runs survive faults and crashes, keep to a cap, and cost what was planned, by a loopback server's own count.
 
-    python benchmarks/paid_runs.py [faults] [kills] [cap] [plan]
+    python benchmarks/paid_runs.py [faults] [kills] [cap] [plan] [cluster]
 
 The server is the tests' scripted one. Its text and scores are random, and show nothing.
 """
@@ -22,6 +22,7 @@ from harness.models.router import litellm
 from harness.store.folder import RunFolder
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.cluster import cluster as dask_cluster
 from support.provider import PRICE, TIMEOUT, Provider, Sampling
 from support.server import Server
 
@@ -107,7 +108,24 @@ def plan(server: Server, folder: Path) -> str:
     return f"after 4 conversations, planned ${planned.cost:.3f} for 36 more, billed ${billed:.3f} ({error:+.1%})"
 
 
-CHECKS = {check.__name__: check for check in (faults, kills, cap, plan)}
+def cluster(server: Server, folder: Path) -> str:
+    """The coordinator's CPU for a call, without the server's thread. A small run first takes the one-off costs."""
+
+    def per_call(name: str, **settings: Any) -> float:
+        run(server.root, folder / f"{name}-first", 1, 1, **settings)
+        calls, before = len(server.requests), time.process_time() - server.cpu_seconds()
+        run(server.root, folder / name, 12, 15, **settings)
+        return 1000 * (time.process_time() - server.cpu_seconds() - before) / (len(server.requests) - calls)
+
+    server.script = Provider(words=(130, 140))
+    folder.mkdir()
+    alone = per_call("alone")
+    with dask_cluster(folder, [{}, {}, {}]) as (address, _):
+        spread = per_call("spread", cluster=address)
+    return f"{spread:.1f} ms of the coordinator's CPU a call with three workers, and {alone:.1f} ms with none"
+
+
+CHECKS = {check.__name__: check for check in (faults, kills, cap, plan, cluster)}
 
 
 @click.command()

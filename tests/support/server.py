@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 import threading
+import time
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -102,6 +103,10 @@ class Server:
 
     def sent_to(self, name):
         return [request for request in self.requests if request.model == name]
+
+    def cpu_seconds(self):
+        """Of the server's own thread."""
+        return time.clock_gettime(time.pthread_getcpuclockid(self._thread.ident))
 
     def close(self):
         self._wait(self._runner.cleanup())
