@@ -9,7 +9,6 @@ from harness.analysis.columns import check_level, grouping, numbers, require
 from harness.errors import InputError
 from harness.stats.arms import Arm, Scale
 from harness.stats.estimators import estimate_mean
-from harness.stats.grouped import Codes
 from harness.stats.proportions import shared_ranks
 
 COLUMNS = ["mean", "low", "high", "rank", "n", "missing", "no_interval_reason"]
@@ -39,7 +38,7 @@ def leaderboard(
             f"'{score}' is {values[bad[0]]:g} in row {table.index[bad[0]]}, off the scale of {scale[0]:g} to "
             f"{scale[1]:g}. Correct the scale, or empty the cell to count it as missing."
         )
-    group: Codes = table.groupby(by, dropna=False, sort=False, observed=True).ngroup().to_numpy(dtype=np.intp)
+    group = table.groupby(by, dropna=False, sort=False, observed=True).ngroup().to_numpy().astype(np.intp)
     board = table[by].iloc[np.unique(group, return_index=True)[1]].reset_index(drop=True)
     scored, groups = ~np.isnan(values), len(board)
     arm = Arm(values[scored], group[scored], np.zeros_like(group[scored]), groups)

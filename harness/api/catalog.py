@@ -50,11 +50,11 @@ def wording(**given: Any) -> str:
     """The YAML text of all the words of an `experiment` or a `probe`."""
     from harness.design.settings import RunSettings
     from harness.design.study import experiment_of, programs_of
-    from harness.design.wording import wording_file
+    from harness.design.wording import Part, wording_file
 
     settings = checked(RunSettings, given)
     experiment = experiment_of(settings)
-    parts = [*programs_of(experiment, settings), *experiment.comparisons]
+    parts: list[Part] = [*programs_of(experiment, settings), *experiment.comparisons]
     return wording_file(parts, experiment.seed if settings.seed is None else settings.seed)
 
 

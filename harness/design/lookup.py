@@ -98,7 +98,7 @@ def _load(kind: Kind, path: Path) -> Any:
     is_ours = ours is not None and ours.samefile(path)
     module = importlib.import_module(f"harness.catalog.{kind}s.{path.stem}") if is_ours else _execute(path)
     candidates = {id(value): value for value in vars(module).values() if isinstance(value, _class_of(kind))}
-    thing = getattr(module, kind, None)
+    thing: Any = getattr(module, kind, None)
     if id(thing) not in candidates:
         if len(candidates) != 1:
             raise InputError(f"{path} must say which {kind} it offers. Add `{kind} = harness.{kind.title()}(...)`.")

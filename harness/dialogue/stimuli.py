@@ -1,5 +1,6 @@
 """What a trial is made of besides its model: an item and a condition."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, model_validator
@@ -21,7 +22,7 @@ class Item(Record):
     """One stimulus of a probe: what is said to the subject, turn by turn, and whatever ground truth belongs to it."""
 
     id: Said
-    turns: tuple[Said, ...] = Field(min_length=1)
+    turns: Annotated[Sequence[Said], Field(min_length=1), AfterValidator(tuple)]
     truth: Data = {}
     """Never sent to the subject."""
 

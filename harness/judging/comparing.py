@@ -69,7 +69,12 @@ class Comparison(dspy.Module):
                 result["missing"] = failure.missing
         if adapter.rejected:
             result["evidence"]["rejected_attempts"] = to_jsonable_python(adapter.rejected)
-        identity = {"judge": self.name, "version": self.version, "rater": rater_of([lm]), "repeat": repeat}
+        identity: dict[str, Any] = {
+            "judge": self.name,
+            "version": self.version,
+            "rater": rater_of([lm]),
+            "repeat": repeat,
+        }
         return Verdict(targets=tuple(each.id for each in transcripts), calls=tuple(calls.calls), **identity, **result)
 
     def definition(self) -> dict[str, Any]:

@@ -147,7 +147,7 @@ class Results:
             return " ".join(f"{scope}: {sentence[0].lower()}{sentence[1:]}" for scope, sentence in both.items())
         if self.scores.empty:
             return "There are no scores yet."
-        return "This run sets no two arms against each other, so it gives means and no delta."
+        return "This run contrasts no conditions, models or probes, so its estimates are means."
 
     @cached_property
     def threats(self) -> pd.DataFrame:
