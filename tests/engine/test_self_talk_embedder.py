@@ -84,6 +84,7 @@ def test_a_paid_embedding_is_stored_and_no_text_is_paid_for_twice(server, run):
     assert unfinished.status == "unfinished"
     assert unfinished.scores()["value"].isna().all()
     assert embedded_texts(server).count("north") == 1
+    assert {request.headers["x-stainless-retry-count"] for request in server.sent_to("vectors")} == {"0"}
 
     outage, server.requests = False, []
     finished = run(experiment(), **settings)
@@ -109,6 +110,13 @@ def test_paid_embeddings_count_against_the_budget(server, run):
     capped = run(experiment(), embedding_model=server.model("vectors"), replicates=6, budget=budget, prices=prices)
     assert capped.status == "unfinished"
     assert 4 <= len(embedded_texts(server)) <= 7
+
+
+def test_a_plan_counts_a_judge_behind_several_checks_once_and_loads_no_embedder(server, run, monkeypatch):
+    monkeypatch.setattr(minilm, "load", lambda: pytest.fail("A plan loaded the embedding model."))
+    plan = run(harness.Experiment("planned", probes=["depth_monologue"]), items=1, messages=3, plan=True)
+    # Three turns rated, and the conversation once.
+    assert plan.table.set_index("role")["calls"].to_dict() == {"subject": 3, "judge": 4}
 
 
 @pytest.mark.parametrize("text", ["word " * 2000, "字" * 3000, "x" * 5000, "a" + " " * 4000 + "b"])
