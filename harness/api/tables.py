@@ -204,7 +204,8 @@ def _for_each(rows: pd.DataFrame, by: list[str], analyse: Callable[[pd.Index], p
     parts = []
     for names, group in rows.groupby(by, dropna=False, sort=False, observed=True):
         found = analyse(group.index).rename(columns={name: f"result_{name}" for name in by})
-        parts.append(pd.concat([pd.DataFrame([names] * len(found), columns=by, dtype=object), found], axis=1))
+        leading = pd.DataFrame([names] * len(found), columns=by, dtype=object)
+        parts.append(pd.concat([leading, found], axis=1))
     return pd.concat(parts, ignore_index=True)
 
 
