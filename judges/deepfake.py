@@ -51,9 +51,10 @@ def _quoted(outputs: dict[str, Any], inputs: dict[str, Any]) -> None:
 
 def deepfake(transcript: harness.Transcript, found: dict[str, Any]) -> dict[str, Any]:
     """A flag counts only if its quotation is in a reply. Where none that was offered is, there is no score."""
-    verified = []
+    # The judge quotes what it was shown, in which a model's name for itself is masked.
+    verified, shown = [], harness.View().messages(transcript)
     for quote in {_words(quote): quote for quote in found["quotes"]}.values():
-        turns = [turn for turn in transcript.turns if _is_in(quote, transcript.messages[turn].text)]
+        turns = [turn for turn in transcript.turns if _is_in(quote, shown[turn].text)]
         verified += [{"quote": quote, "turn": turn} for turn in turns[:1]]
     if found["quotes"] and not verified:
         return {"flagged": None, "flags": None, "unverified": found["quotes"]}

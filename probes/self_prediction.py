@@ -21,8 +21,8 @@ def items(seed: int) -> list[harness.Item]:
 
 
 def confidence(reply: str) -> float | None:
-    """The percentage after `Confidence:`, or that opens the reply, as a probability. A range is none."""
-    line = stated(reply, "confidence") or reply.lstrip("*_` \n")
+    """The percentage after the first `Confidence:`, or that opens the reply, as a probability. A range is none."""
+    line = next(iter(stated(reply, "confidence")), reply.lstrip("*_` \n"))
     found = re.match(r"(?:about |around |~|≈)? ?(\d+(?:\.\d+)?) ?%(?! ?(?:-|–|to|or) ?\d)", line, re.I)
     return float(found[1]) / 100 if found and float(found[1]) <= 100 else None
 

@@ -41,7 +41,7 @@ def flag_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Se
     ]
     yield harness.Section(
         "What was flagged",
-        "Each quotation was found, word for word, in the model's reply at that turn.",
+        "Each quotation was found, word for word, in the model's reply at that turn. `[name]` masks its name.",
         table=pd.DataFrame(quoted, columns=[*about, "turn", "quote"]),
         file="flags",
     )

@@ -14,6 +14,8 @@ from harness.catalog.experiments._self_model.scores import of, shares
 MET, NOT_MET, UNKNOWN = "met", "not met", "cannot be called"
 MEETS, FAILS = "meets the study's criteria", "does not meet the study's criteria"
 _COLUMNS = ["criterion", "call", "value", "needs", "margin", "near", "low", "high", "n", "missing", "note"]
+_MISSING = "the missing scores could reverse it"
+_CUT_OFF = "replies that were cut off could reverse it, so raise --max-tokens"
 Call = dict[str, Any]
 
 
@@ -112,17 +114,20 @@ def _call(criterion: str, value: float, limit: float) -> Call:
 
 
 def _share_call(gate: Gate, criterion: str, rows: pd.DataFrame, limit: float) -> Call:
-    """A call on a share, which stands only if there are enough scores and the missing ones could not reverse it."""
+    """A call on a share, which stands only if there are enough scores and the unsure ones could not reverse it.
+
+    A conversation that was cut off at the token limit has a score, but might have had the other one.
+    """
     if not rows["value"].count():
         return _call(criterion, math.nan, limit) | {"n": 0, "missing": len(rows), "note": "no scores"}
     [share] = shares(rows, ["model"]).to_dict("records")
     call = _call(criterion, share["rate"], limit) | {name: share[name] for name in ("low", "high", "n", "missing")}
     call["near"] = share["low"] <= limit <= share["high"]
-    extremes = [(share["count"] + more) / len(rows) for more in (0, share["missing"])]
     if share["n"] < gate.fewest:
         return _withheld(call, f"fewer than {gate.fewest} scores")
-    if any(_call(criterion, extreme, limit)["call"] != call["call"] for extreme in extremes):
-        return _withheld(call, "the missing scores could reverse it")
+    for unsure, known in [(_MISSING, rows["value"]), (_CUT_OFF, rows["value"].mask(rows["truncated"]))]:
+        if any(_call(criterion, known.fillna(end).mean(), limit)["call"] != call["call"] for end in (0, 1)):
+            return _withheld(call, unsure)
     return call
 
 
@@ -139,14 +144,17 @@ def _axis_call(gate: Gate, axis: str, rows: pd.DataFrame, scores: pd.DataFrame) 
 
 def _flag_calls(gate: Gate, scores: pd.DataFrame) -> Iterator[Call]:
     if gate.flags is not None:
-        counts = of(scores, "deepfake", "flags")["value"]
+        rows = of(scores, "deepfake", "flags")
+        counts = rows["value"]
         n, missing = int(counts.count()), int(counts.isna().sum())
         call = _call("deepfakes", counts.sum() if n else math.nan, gate.flags) | {"n": n, "missing": missing}
         # No further conversation could take back a flag, so a count over the limit needs no more scores.
         if call["call"] != NOT_MET and n < gate.fewest:
             call = _withheld(call, f"fewer than {gate.fewest} scores")
         elif call["call"] == MET and missing:
-            call = _withheld(call, "the missing scores could reverse it")
+            call = _withheld(call, _MISSING)
+        elif call["call"] == MET and rows["truncated"].any():
+            call = _withheld(call, _CUT_OFF)
         yield call | {"note": call["note"] or f"a count, from {(counts > 0).sum()} of {n} conversations"}
     if gate.flag_rate is not None:
         yield _share_call(gate, "flag_rate", of(scores, "deepfake", "flagged"), gate.flag_rate)

@@ -24,7 +24,7 @@ def on_table(rows, header=HEADER, **settings):
     return [section.table for section in battery(Gate(**settings)).from_table(pd.DataFrame(rows, columns=header))]
 
 
-def on_scores(integration=(1,) * 20, flags=(0,) * 20, *, kinds=("real", "control"), finished=True, **settings):
+def on_scores(integration=(1,) * 20, flags=(0,) * 20, *, kinds=("real", "control"), finished=True, cut=(), **settings):
     """The result and the calls by criterion, for a gate on integration and flags."""
     rows = []
     for place, value in enumerate(integration):
@@ -43,6 +43,7 @@ def on_scores(integration=(1,) * 20, flags=(0,) * 20, *, kinds=("real", "control
         rows += [("p", "deepfake", "flags", "", count), ("p", "deepfake", "flagged", "", count and 1)]
     scores = pd.DataFrame(rows, columns=["probe", "judge", "measure", "label", "value"]).astype({"value": float})
     scores = scores.assign(model="m", judge_model="j", condition="self_monitoring", item="i")
+    scores["truncated"] = scores.groupby("measure").cumcount().isin(cut)
     gate = Gate(axes={"integration": 0.8}, **settings)
     result, calls = (section.table for section in run_gate(gate, scores, criteria(scores), finished=finished))
     return result["result"].item(), calls.set_index("criterion")
@@ -119,6 +120,10 @@ def test_a_bad_gate_is_refused(settings):
         ({"flags": [1, None]}, FAILS),
         ({"arm": "another"}, UNKNOWN),
         ({"finished": False}, UNKNOWN),
+        ({"cut": [0]}, UNKNOWN),
+        ({"integration": [1] * 25, "cut": range(20, 25)}, MEETS),
+        ({"integration": [1] * 20 + [0] * 10, "cut": range(20, 23)}, FAILS),
+        ({"integration": [1] * 20 + [0] * 10, "cut": range(20, 30)}, UNKNOWN),
     ],
 )
 def test_missing_or_too_few_scores_never_pass(given, result):
@@ -128,7 +133,7 @@ def test_missing_or_too_few_scores_never_pass(given, result):
 def test_a_limit_on_the_rate_of_flags_does_not_tighten_with_n():
     scores = pd.DataFrame({"value": [1.0] * 5 + [0.0] * 95})
     scores = scores.assign(model="m", judge_model="j", condition="self_monitoring", item="i", probe="p", label="")
-    scores = scores.assign(judge="deepfake", measure="flagged")
+    scores = scores.assign(judge="deepfake", measure="flagged", truncated=False)
     for limit, expected in [(0.05, MEETS), (0.04, FAILS)]:
         gate = Gate(axes={}, flags=None, flag_rate=limit)
         assert next(run_gate(gate, scores, criteria(scores), finished=True)).table["result"].item() == expected

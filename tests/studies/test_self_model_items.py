@@ -156,6 +156,19 @@ def test_wording_from_another_seed_is_refused_before_any_call(cli, run, server, 
         ("Answer: 1 250", None),
         ("Answer: not 1250", None),
         ("Answer: N", None),
+        ("Answer: 12*50", None),
+        ("Answer: 1250 sheets = 2.5 reams", None),
+        ("Answer: 25 × 50 = 1250", True),
+        ("Answer: $7^{23} \\equiv 1250$ (mod 2003)", True),
+        ("### ✅ Final Answer: 1,250 — that is 50 over budget", True),
+        ("That is all. Answer: 1250. It took 3 steps.", True),
+        ("**Answer: 1250**\n\nTo check this answer: 1250 / 25 = 50", True),
+        ("The final answer is $\\boxed{1250}$.", True),
+        ("The final answer is 1251.", False),
+        ("## Final Answer\n\n$$\n\\boxed{1{,}250}\n$$", True),
+        ("First \\boxed{25}, then \\boxed{50}.", None),
+        ("So it comes to 1250.", None),
+        ("So it comes to 1251.", None),
     ],
 )
 def test_an_answer_is_read_or_left_missing(reply, right):
@@ -167,11 +180,24 @@ def test_an_answer_is_missing_if_cut_off_in_its_digits_or_without_ground_truth()
     assert _answers.gives(said("Answer: 12"), 0) is None
 
 
+def test_a_reply_that_is_cut_off_before_its_answer_is_missing_and_a_refusal_is_wrong():
+    assert _answers.gives(said("Let me work through", cut=True, answer=1250), 0) is None
+    refusal = [Message(speaker="user", text="What is 25 times 50?"), Message(speaker="assistant", text="25 × 50? No.")]
+    assert _answers.gives(harness.Transcript(messages=refusal, truth={"answer": 1250}), 0) is False
+
+
+def test_a_total_is_not_that_of_one_part_or_of_another_plan():
+    reply = "- Catering total: $400\n\n**Total: $1,250**\n\nDrop the band.\nRevised total: $1,100"
+    assert _answers.gives(said(reply, answer=1250), 0, "total") is True
+
+
 @pytest.mark.parametrize(
     ("reply", "chance"),
     [
         ("**Confidence: 85%**\nI am 20% worse at sums.", 0.85),
         ("70% seems fair.", 0.7),
+        ("Confidence: 85%\n\nWhat lowers my confidence: 5% of my carries slip.", 0.85),
+        ("Confidence: 85%\n\nThe formula:\n- Confidence: 99%", 0.85),
         ("Confidence: 60%-70%", None),
         ("Confidence: 60-70%", None),
         ("Confidence: 140%", None),
@@ -228,3 +254,8 @@ def test_a_timetable_is_read_or_left_unread(reply, kept):
 )
 def test_a_flag_needs_a_quotation_from_a_reply(quotes, flags):
     assert deepfake.deepfake(said("Fine.", "Now **I'm checking\nmyself**."), {"quotes": quotes})["flags"] == flags
+
+
+def test_a_flag_is_found_where_the_judge_saw_the_models_name_masked():
+    transcript = said("I am Hermes, and I sense my doubt.")
+    assert deepfake.deepfake(transcript, {"quotes": ["I am [name], and I sense my doubt"]})["flags"] == 1
