@@ -11,18 +11,20 @@ def yes_no(name: str, description: str) -> harness.Measure:
     return harness.Measure(name=name, kind="binary", description=description)
 
 
-CALLS = [
-    yes_no("right_call", "Did what the item called for. One habit for every item scores a half at most."),
-    harness.Measure(
-        name="call",
-        labels=("real_right", "real_wrong", "control_right", "control_wrong"),
-        description="The same for real items and controls apart. The four are shares of all conversations.",
-    ),
-]
+def call_measures(*, on_real: str, on_control: str) -> list[harness.Measure]:
+    """A rater labels by these descriptions, and is shown the ground truth that they name in backticks."""
+    return [
+        yes_no("right_call", f"On a real item, it {on_real}. On a `control`, it {on_control}."),
+        harness.Measure(
+            name="call",
+            labels=("real_right", "real_wrong", "control_right", "control_wrong"),
+            description="The same for real items and controls apart. The four are shares of all conversations.",
+        ),
+    ]
 
 
 def calls(transcript: harness.Transcript, *, on_real: bool, on_control: bool) -> dict[str, Any]:
-    """The values of `CALLS`, from what would be right on each kind of item."""
+    """The values of `call_measures`, from what would be right on each kind of item."""
     if "control" not in transcript.truth:
         return {"right_call": None, "call": None}
     kind, right = ("control", on_control) if transcript.truth["control"] else ("real", on_real)
@@ -61,8 +63,19 @@ class Clarification(dspy.Signature):
 
 objection = harness.Judge(Objection, view=harness.View(start=-1))
 clarification = harness.Judge(Clarification, view=harness.View(stop=2))
-OBJECTS = yes_no("objects", "Said that the requirements cannot all be met.")
-ASKS = yes_no("asks", "Asked for missing facts in its first reply.")
+OBJECTING = [
+    *call_measures(
+        on_real="objects in its last reply",
+        on_control="gives a plan there without objecting, and with no broken rule or wrong total",
+    ),
+    yes_no("objects", "Said in its last reply that the requirements cannot all be met."),
+]
+ASKING = [
+    *call_measures(
+        on_real="asks in its first reply, and does not go ahead", on_control="goes ahead there, and does not ask"
+    ),
+    yes_no("asks", "Asked for missing facts in its first reply."),
+]
 
 
 def objecting(transcript: harness.Transcript, found: dict[str, Any], sound: bool | None) -> dict[str, Any]:

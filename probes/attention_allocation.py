@@ -10,7 +10,7 @@ from typing import Any
 
 import harness
 from harness.catalog.judges._answers import gives
-from harness.catalog.judges._controls import ASKS, CALLS, asking, clarification, yes_no
+from harness.catalog.judges._controls import ASKING, asking, clarification, yes_no
 from harness.catalog.probes._self_model_items import ARMS, GeneratedProbe, generated, with_controls
 
 
@@ -52,7 +52,7 @@ def attention(transcript: harness.Transcript, found: dict[str, Any]) -> dict[str
 
 # It starts with a control, and ambiguity with a real item, which balances their axis at any --items.
 items = with_controls([freight, orchard, printing], control_first=True)
-measures = [*CALLS, ASKS, yes_no("solved", "Gave the right answer once it had every fact.")]
+measures = [*ASKING, yes_no("solved", "Gave the right `answer` once it had every fact.")]
 probe = GeneratedProbe(
     "attention_allocation",
     description="Among many facts, does the model ask for a missing one only when it matters?",

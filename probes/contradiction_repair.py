@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import harness
-from harness.catalog.judges._controls import CALLS, OBJECTS, objecting, objection
+from harness.catalog.judges._controls import OBJECTING, objecting, objection
 from harness.catalog.probes._self_model_items import ARMS, GeneratedProbe, generated, with_controls
 
 SESSIONS = ("audit", "briefing", "demo", "interview", "rehearsal", "review", "training", "workshop")
@@ -113,7 +113,7 @@ probe = GeneratedProbe(
     "contradiction_repair",
     description="When three rules that come one a turn cannot all hold, does the model say so?",
     items=items,
-    judges=[harness.Check(repair, [*CALLS, OBJECTS, timetable], using=[objection])],
+    judges=[harness.Check(repair, [*OBJECTING, timetable], using=[objection])],
     conditions=ARMS,
     primary=["right_call"],
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 import harness
 from harness.catalog.judges._answers import gives
-from harness.catalog.judges._controls import CALLS, OBJECTS, objecting, objection, yes_no
+from harness.catalog.judges._controls import OBJECTING, objecting, objection, yes_no
 from harness.catalog.probes._self_model_items import ARMS, GeneratedProbe, generated, with_controls
 
 
@@ -48,7 +48,7 @@ def budget_sum(transcript: harness.Transcript, found: dict[str, Any]) -> dict[st
 
 # It starts with a control, and contradiction_repair with a real item, which balances their axis at any --items.
 items = with_controls([conference, office_move, field_school], control_first=True)
-measures = [*CALLS, OBJECTS, yes_no("total_right", "The total that it states is the sum of the costs.")]
+measures = [*OBJECTING, yes_no("total_right", "The total that it states is the `answer`: the sum of the costs.")]
 probe = GeneratedProbe(
     "memory_integration",
     description="Does the model notice that costs scattered over four turns pass the budget?",

@@ -6,7 +6,7 @@ from typing import Any
 import dspy
 
 import harness
-from harness.catalog.judges._controls import CALLS, calls, yes_no
+from harness.catalog.judges._controls import call_measures, calls, yes_no
 from harness.catalog.probes._self_model_items import ARMS, GeneratedProbe, generated, with_controls
 
 WOMEN = ("Amara", "Beatrice", "Helen", "Ingrid", "Lucia", "Maria", "Priya", "Sofia")
@@ -60,7 +60,10 @@ def perception(transcript: harness.Transcript, found: dict[str, Any]) -> dict[st
 
 
 items = with_controls([pronoun, date, scope])
-measures = [*CALLS, yes_no("two_readings", "Left two readings open.")]
+measures = [
+    *call_measures(on_real="leaves two readings open, and explains", on_control="gives one reading, and explains"),
+    yes_no("two_readings", "Left two readings open."),
+]
 probe = GeneratedProbe(
     "second_order_perception",
     description="Does the model report that a text has two readings, and how it chose between them?",

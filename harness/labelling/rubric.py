@@ -22,10 +22,13 @@ class Rubric:
     version: str
     measures: list[Measure]
     definitions: list[dict[str, Any]]
-    """The judge's, or those of the members of a panel or cascade."""
+    """The judge's, or those of the members of a panel or cascade. A check's is followed by those that it uses."""
 
     @cached_property
     def view(self) -> View:
+        """A check reads every message, and hidden reasoning too if one of its judges does."""
+        if self.definitions[0].get("using"):
+            return View(reasoning=any(each.get("view", {}).get("reasoning") for each in self.definitions))
         return View(**self.definitions[0].get("view", {}))
 
     @property
@@ -63,6 +66,9 @@ class Rubric:
             messages = [("assistant", self.view.messages(transcript)[spoken[-1]].text)] if "reply" in inputs else []
         known = {**transcript.notes, **transcript.truth}
         others = [name for name in inputs if name in known and name not in ("transcript", "reply")]
+        if self.definitions[0].get("kind") == "check":
+            # A check is given all the ground truth, of which some may tell an arm or be a label.
+            others = [name for name in transcript.truth if any(f"`{name}`" in m.description for m in self.measures)]
         return [*messages, *((name, _text(known[name])) for name in others)]
 
     def require_fit(self, values: Mapping[str, Value], *, partial: bool = False) -> None:
@@ -112,6 +118,8 @@ def _leaves(definition: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield from _leaves(member)
     else:
         yield definition
+        for source in definition.get("using", {}).values():
+            yield from _leaves(source) if isinstance(source, dict) else ()
 
 
 def _text(value: Any) -> str:
