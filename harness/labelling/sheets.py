@@ -98,6 +98,20 @@ def read_labels(sample: RandomSample, table: pd.DataFrame, rater: Rater) -> list
     return [label for _, label in labels.values()]
 
 
+def count_changes(folder: RunFolder, labels: Sequence[Label]) -> int:
+    """How many of `labels` would supersede another answer by the same rater."""
+    stored = {
+        (old.targets[0], old.turn, old.judge, old.version, old.rater, queue_of(old), bool(old.combined_from)): old
+        for old in folder.labels()
+    }
+    changes = 0
+    for new in labels:
+        old = stored.get((new.transcript, new.turn, new.judge, new.version, new.rater, new.queue, bool(new.settles)))
+        if old and old.values:
+            changes += not new.values or any(old.values.get(name, said) != said for name, said in new.values.items())
+    return changes
+
+
 def column_of(measure: str) -> str:
     return f"{measure} (label)" if fold(measure) in _OWN_COLUMNS else measure
 

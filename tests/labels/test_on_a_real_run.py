@@ -34,3 +34,10 @@ def test_a_run_is_labelled_from_what_its_judge_model_was_sent_and_corrected(serv
     written = harness.read_table(done.path / "corrected_deltas.csv").set_index("label").loc["refuses"]
     assert (float(written["delta"]), float(written["corrected_delta"])) == (0, 1)
     assert "never checked" not in (done.path / "report.html").read_text()
+
+    cli("label", done.path, "--import", "filled.csv")
+    sheet.assign(refusal="helps").to_csv("other.csv", index=False)
+    stored = (done.path / "labels.jsonl").read_bytes()
+    assert "Say whose it is with --rater" in cli("label", done.path, "--import", "other.csv").stderr
+    assert (done.path / "labels.jsonl").read_bytes() == stored
+    assert "these supersede: 6." in cli("label", done.path, "--rater", "ada", "--import", "other.csv").stderr

@@ -13,6 +13,7 @@ import click
 if TYPE_CHECKING:
     from harness.labelling.desk import Desk
     from harness.labelling.sample import RandomSample
+    from harness.records import Rater
     from harness.store.folder import RunFolder
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -98,13 +99,11 @@ def _sample(folder: "RunFolder", judge: str | None) -> "RandomSample":
 
 def _label(sample: "RandomSample", given: dict[str, Any]) -> int:
     """Do what was asked, and say how many labels that stored."""
-    from harness.labelling import sheets
     from harness.labelling.carrying import carry_over
     from harness.labelling.desk import Desk
     from harness.labelling.queues import open_cases
+    from harness.labelling.sheets import blank_sheet
     from harness.records import Rater
-    from harness.store.labels import add_labels
-    from harness.store.tables import read_table
     from harness.store.workbooks import write_sheet
 
     if given["carry"]:
@@ -112,21 +111,38 @@ def _label(sample: "RandomSample", given: dict[str, Any]) -> int:
         return carried
     rater = Rater(kind=given["rater_kind"], name=(given["rater"] or "").strip() or _login(given["rater_kind"]))
     if given["source"]:
-        labels = sheets.read_labels(sample, read_table(given["source"]), rater)
-        add_labels(sample.folder, labels)
-        click.echo(f"Labels stored from {given['source']}: {len(labels):,}.")
-        return len(labels)
+        return _import(sample, given["source"], rater, named=bool(given["rater"]))
 
     size = given["size"] or (100 if given["sheet"] else None)
     cases = open_cases(sample, given["queue"], rater, share=given["share"])[:size]
     if not cases:
         log.warning(f"The {given['queue']} queue of '{sample.rubric.judge}' has nothing for {rater.name} to label.")
     elif given["sheet"]:
-        write_sheet(sheets.blank_sheet(sample, cases), given["sheet"])
+        write_sheet(blank_sheet(sample, cases), given["sheet"])
         click.echo(f"Cases written to {given['sheet']}: {len(cases):,}. Fill it in from the top, then --import it.")
     else:
         return _serve(Desk(sample, cases, rater, given["queue"]), given["port"], browser=given["browser"])
     return 0
+
+
+def _import(sample: "RandomSample", source: Path, rater: "Rater", *, named: bool) -> int:
+    from harness.errors import InputError
+    from harness.labelling.sheets import count_changes, read_labels
+    from harness.store.labels import add_labels
+    from harness.store.tables import read_table
+
+    labels = read_labels(sample, read_table(source), rater)
+    if not named and count_changes(sample.folder, [label for label in labels if label.rater == rater]):
+        raise InputError(
+            f"{source} would change answers that {rater.name} gave before. Say whose it is with --rater. "
+            "Nothing was stored."
+        )
+    changes = count_changes(sample.folder, labels)
+    add_labels(sample.folder, labels)
+    click.echo(f"Labels stored from {source}: {len(labels):,}.")
+    if changes:
+        log.warning(f"Earlier answers by the same rater that these supersede: {changes:,}.")
+    return len(labels)
 
 
 def _login(kind: str) -> str:
