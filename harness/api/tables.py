@@ -213,7 +213,7 @@ def _require_independent(selection: Selection, groups: pd.DataFrame) -> None:
     """A rate is a share of conversations, so each may have one row in a group."""
     if column := selection.conversation_column():
         ids = selection.ids(column)
-        again = ids.notna() & pd.concat([groups, ids], axis=1, ignore_index=True).duplicated()
+        again = ids.notna() & pd.concat([groups, ids.to_frame()], axis=1, ignore_index=True).duplicated()
         cause = "has several rows in one group, and scores of one conversation are not independent"
         fix = "Keep one row of each with --where, or set its rows apart with --by."
         refuse_cells(selection.rows, column, again, cause, fix)
