@@ -1,0 +1,75 @@
+"""Every page's commands and snippets run, top to bottom, in an empty folder.
+
+Hosted and embedded models are replaced by the scripted server, and designs are shrunk. A block marked `file=PATH` is
+written there. One marked `manual` needs what a test cannot give it, and is only checked for its commands' options.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import click
+import pytest
+
+from harness.cli.main import main
+from harness.design import study
+from harness.models import embedded
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+_BLOCK = re.compile(r"^```(\w+) ?(.*)\n((?:.*\n)*?)```$", re.M)
+_VARIABLES = {"OPENAI": "/v1", "OPENROUTER": "/v1", "HOSTED_VLLM": "/v1", "ANTHROPIC": ""}
+
+
+@pytest.fixture
+def stand_ins(server, monkeypatch):
+    for provider, path in _VARIABLES.items():
+        monkeypatch.setenv(f"{provider}_API_BASE", server.root + path)
+        monkeypatch.setenv(f"{provider}_API_KEY", "test-key")
+    monkeypatch.setattr(embedded, "DEFAULT", "openai/gpt-4.1-nano")
+    full_size = study._size
+
+    def small(*arguments):
+        size, limits = full_size(*arguments), {"items": 2, "replicates": 2, "messages": 4}
+        return size.model_copy(update={name: min(getattr(size, name) or most, most) for name, most in limits.items()})
+
+    monkeypatch.setattr(study, "_size", small)
+
+
+def commands(block):
+    """The arguments of each `harness` command in a shell block."""
+    for line in block.replace("\\\n", " ").splitlines():
+        words = shlex.split(re.sub(r"^python -m harness\.ab\b", "harness ab", line), comments=True)
+        if words[:1] == ["harness"]:
+            yield words[1:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs(page, cli, stand_ins):
+    namespace = {}
+    for language, mark, block in _BLOCK.findall(page.read_text(encoding="utf-8")):
+        if mark.startswith("file="):
+            path = Path(mark.removeprefix("file="))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(block, encoding="utf-8")
+        elif language == "python":
+            code = compile(block, page.name, "exec")
+            if mark != "manual":
+                exec(code, namespace)
+        elif language == "sh":
+            for name, *arguments in commands(block):
+                if mark == "manual":
+                    command = main.get_command(click.Context(main), name)
+                    known = {flag for option in command.params for flag in option.opts}
+                    assert {word for word in arguments if word.startswith("--")} <= known
+                else:
+                    result = cli(name, *arguments)
+                    assert result.exit_code == 0, f"harness {name} {shlex.join(arguments)}\n{result.stderr}"
+                    assert "Sections that are missing" not in result.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    prose = _BLOCK.sub("", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
