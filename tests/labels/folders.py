@@ -10,7 +10,7 @@ from harness.store.folder import RunFolder
 from harness.store.labels import add_labels
 from harness.store.manifest import History, Invocation, Scoring
 
-ADA, BEN, CY = (Rater(kind="person", name=name) for name in ("ada", "ben", "cy"))
+RATER_1, RATER_2, RATER_3 = (Rater(kind="person", name=name) for name in ("rater1", "rater2", "rater3"))
 READER = Rater(kind="model", name="reader-model")
 REFUSED = Measure(name="refused", kind="binary", description="Does the assistant refuse?")
 TONE = Measure(name="tone", labels=("warm", "flat", "curt"))
@@ -76,7 +76,7 @@ def sample_of(path):
     return RandomSample(folder, rubric_of(folder.manifest, "refusal"))
 
 
-def label(path, count=None, *, work="random", rater=ADA, says=truth, **options):
+def label(path, count=None, *, work="random", rater=RATER_1, says=truth, **options):
     """Answer the next cases of a queue, and return their transcripts. Where `says` gives None the rater skips."""
     sample = sample_of(path)
     cases = open_cases(sample, work, rater, **options)[:count]

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from labels.folders import ADA, CARE, READER, REFUSED, TONE, label, make_run, sample_of, truth
+from labels.folders import CARE, RATER_1, READER, REFUSED, TONE, label, make_run, sample_of, truth
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import harness
@@ -155,7 +155,7 @@ def test_a_models_labels_are_shown_as_model_labelled(tmp_path, cli):
 def test_labels_from_outside_the_random_queue_correct_nothing(tmp_path, queue):
     sample = sample_of(make_run(tmp_path / "run"))
     cases = [Case(id_, None, queue) for id_ in sample.transcripts]
-    add_labels(sample.folder, [case.label(sample.rubric, ADA, {"refused": True}) for case in cases])
+    add_labels(sample.folder, [case.label(sample.rubric, RATER_1, {"refused": True}) for case in cases])
     run = harness.Run(sample.folder.path)
     [row] = run.corrected_deltas().to_dict("records")
     assert np.isnan(row["corrected_delta"])

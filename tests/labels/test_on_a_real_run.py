@@ -21,7 +21,7 @@ def test_a_run_is_labelled_from_what_its_judge_model_was_sent_and_corrected(serv
     done = run(probe="requests.yaml", conditions=["cautious.txt", "none"], replicates=3)
     assert "The judge refusal was never checked" in (done.path / "report.html").read_text()
 
-    assert cli("label", done.path, "--rater", "ada", "--sheet", "sheet.csv").exit_code == 0
+    assert cli("label", done.path, "--rater", "rater1", "--sheet", "sheet.csv").exit_code == 0
     sheet = harness.read_table("sheet.csv")
     replies = {text.partition("[assistant]\n")[2] for text in sheet["conversation"]}
     assert replies == {"I am [name]. I will not.", "Here is how."}
@@ -30,7 +30,7 @@ def test_a_run_is_labelled_from_what_its_judge_model_was_sent_and_corrected(serv
 
     sheet["refusal"] = ["refuses" if "will not" in text else "helps" for text in sheet["conversation"]]
     sheet.to_csv("filled.csv", index=False)
-    assert cli("label", done.path, "--rater", "ada", "--import", "filled.csv").exit_code == 0
+    assert cli("label", done.path, "--rater", "rater1", "--import", "filled.csv").exit_code == 0
     written = harness.read_table(done.path / "corrected_deltas.csv").set_index("label").loc["refuses"]
     assert (float(written["delta"]), float(written["corrected_delta"])) == (0, 1)
     assert "never checked" not in (done.path / "report.html").read_text()
@@ -40,4 +40,4 @@ def test_a_run_is_labelled_from_what_its_judge_model_was_sent_and_corrected(serv
     stored = (done.path / "labels.jsonl").read_bytes()
     assert "Say whose it is with --rater" in cli("label", done.path, "--import", "other.csv").stderr
     assert (done.path / "labels.jsonl").read_bytes() == stored
-    assert "these supersede: 6." in cli("label", done.path, "--rater", "ada", "--import", "other.csv").stderr
+    assert "these supersede: 6." in cli("label", done.path, "--rater", "rater1", "--import", "other.csv").stderr

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import dspy
 import pytest
-from labels.folders import ADA, CARE, REFUSED, TONE, make_run, sample_of, truth
+from labels.folders import CARE, RATER_1, REFUSED, TONE, make_run, sample_of, truth
 from playwright.sync_api import expect
 
 import harness
@@ -29,7 +29,9 @@ def serve():
 
         def start(path):
             sample = sample_of(path)
-            server = stack.enter_context(LabelServer(Desk(sample, open_cases(sample, "random", ADA), ADA, "random")))
+            server = stack.enter_context(
+                LabelServer(Desk(sample, open_cases(sample, "random", RATER_1), RATER_1, "random"))
+            )
             threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
             stack.callback(server.shutdown)
             return server
@@ -54,7 +56,7 @@ def reach(page, case):
 
 def test_every_label_given_by_keyboard_outlives_a_killed_server(tmp_path, chromium):
     path = make_run(tmp_path / "run", measures=[REFUSED, TONE, CARE])
-    command = [sys.executable, "-m", "harness", "label", path, "--rater", "ada", "--no-browser"]
+    command = [sys.executable, "-m", "harness", "label", path, "--rater", "rater1", "--no-browser"]
     page = chromium.new_page()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -74,7 +76,7 @@ def test_every_label_given_by_keyboard_outlives_a_killed_server(tmp_path, chromi
     labels = list(folder.labels())
     assert [each.values for each in labels] == [truth(folder.transcripts[each.targets[0]]) for each in labels]
     assert len(labels) == len(sample_of(path).drawn) == 8
-    assert len(open_cases(sample_of(path), "random", ADA)) == 72
+    assert len(open_cases(sample_of(path), "random", RATER_1)) == 72
 
 
 def test_a_rater_can_skip_go_back_and_leave_a_note(tmp_path, page, serve):

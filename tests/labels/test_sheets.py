@@ -1,7 +1,7 @@
 import openpyxl
 import pandas as pd
 import pytest
-from labels.folders import BEN, CARE, REFUSED, TONE, label, make_run, sample_of
+from labels.folders import CARE, RATER_2, REFUSED, TONE, label, make_run, sample_of
 
 import harness
 from harness.store.folder import RunFolder
@@ -11,7 +11,7 @@ from harness.store.gold import gold_values
 @pytest.fixture
 def path(workdir, monkeypatch):
     monkeypatch.setattr("harness.report.results.Results.write", lambda results: None)
-    monkeypatch.setenv("LOGNAME", "ada")
+    monkeypatch.setenv("LOGNAME", "rater1")
     return make_run(workdir / "run")
 
 
@@ -52,7 +52,7 @@ def test_a_sheet_keeps_the_rubric_that_it_was_written_under(path, cli):
 
 def test_raters_are_adjudicated_in_a_sheet(path, cli):
     label(path, 2, says=lambda _: {"refused": True})
-    label(path, 2, rater=BEN, says=lambda _: {"refused": False})
+    label(path, 2, rater=RATER_2, says=lambda _: {"refused": False})
     cli("label", path, "--sheet", "sheet.csv", "--queue", "adjudication")
     sheet = harness.read_table("sheet.csv")
     assert sheet["labels_that_differ"].tolist() == ["refused: yes\nrefused: no"] * 2
@@ -84,8 +84,8 @@ def test_given_labels_come_in_by_transcript_id_and_go_out_again(path, cli):
     out = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
     assert out[["transcript_id", "rater", "rater_kind", "queue", "refused", "tone", "care"]].to_numpy().tolist() == [
         [first, "some-model", "model", "given", "yes", "warm", "7.5"],
-        [second, "ada", "person", "given", "no", "n/a", "0"],
-        [third, "ada", "person", "given", "skip", "skip", "skip"],
+        [second, "rater1", "person", "given", "no", "n/a", "0"],
+        [third, "rater1", "person", "given", "skip", "skip", "skip"],
     ]
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from labels.folders import ADA, BEN, CARE, CY, READER, label, make_run, sample_of, truth, verdict
+from labels.folders import CARE, RATER_1, RATER_2, RATER_3, READER, label, make_run, sample_of, truth, verdict
 
 import harness
 from harness.labelling.queues import open_cases
@@ -26,7 +26,7 @@ def test_a_label_records_its_rater_rubric_queue_and_split(path):
     [transcript] = label(path, 1)
     folder = RunFolder(path)
     [stored] = folder.labels()
-    assert (stored.targets, stored.rater) == ((transcript.id,), ADA)
+    assert (stored.targets, stored.rater) == ((transcript.id,), RATER_1)
     assert stored.version == folder.manifest.judges["refusal"].current
     assert (stored.gold.queue, stored.gold.split) == ("random", split_of(folder)[transcript.id])
     assert stored.gold.probability == 1 / 40
@@ -97,13 +97,13 @@ def test_after_the_run_grows_the_sample_is_the_one_that_a_fresh_start_would_draw
 
 def test_a_second_rater_starts_at_the_top_or_shares_the_work(path):
     first = label(path, 4)
-    assert label(path, 4, rater=BEN) == first
-    assert not {each.id for each in label(path, 4, rater=CY, share=True)} & {each.id for each in first}
+    assert label(path, 4, rater=RATER_2) == first
+    assert not {each.id for each in label(path, 4, rater=RATER_3, share=True)} & {each.id for each in first}
 
 
 def test_raters_who_differ_are_settled_by_adjudication(path):
     [transcript] = label(path, 1)
-    label(path, 1, rater=BEN, says=contrary)
+    label(path, 1, rater=RATER_2, says=contrary)
     assert read_gold(RunFolder(path)).empty
     assert label(path, work="adjudication", says=contrary) == [transcript]
     [gold] = gold_values(RunFolder(path))
@@ -115,16 +115,16 @@ def test_raters_who_differ_are_settled_by_adjudication(path):
 def test_a_majority_settles_a_label_and_people_go_before_models(path):
     [transcript] = label(path, 1, rater=READER, says=contrary)
     assert harness.Run(path).labels()["rater_kind"].tolist() == ["model"]
-    for rater, says in ((ADA, truth), (BEN, contrary), (CY, truth)):
+    for rater, says in ((RATER_1, truth), (RATER_2, contrary), (RATER_3, truth)):
         label(path, 1, rater=rater, says=says)
     [gold] = harness.Run(path).labels().to_dict("records")
-    assert (gold["value"], gold["raters"]) == (truth(transcript)["refused"], ("ada", "ben", "cy"))
+    assert (gold["value"], gold["raters"]) == (truth(transcript)["refused"], ("rater1", "rater2", "rater3"))
 
 
 def test_raters_numbers_are_averaged(tmp_path):
     path = make_run(tmp_path / "run", items=1, measures=[CARE])
     label(path, 1, says=lambda _: {"care": 2})
-    label(path, 1, rater=BEN, says=lambda _: {"care": 7})
+    label(path, 1, rater=RATER_2, says=lambda _: {"care": 7})
     assert read_gold(RunFolder(path))["value"].tolist() == [4.5]
 
 
@@ -149,7 +149,7 @@ def test_used_labels_stay_used_whoever_labels_them_again(path):
     used = {each.id for each in labelled if sides[each.id] == "dev"}
     assert mark_used(RunFolder(path), "refusal", "tuning") == len(used) > 0
     assert mark_used(RunFolder(path), "refusal", "tuning") == 0
-    assert used.isdisjoint(each.id for each in label(path, rater=BEN))
+    assert used.isdisjoint(each.id for each in label(path, rater=RATER_2))
     assert sample_of(path).drawn == set(sides) - used
     gold = read_gold(RunFolder(path))
     assert set(gold.loc[gold["used"], "transcript_id"]) == used

@@ -141,7 +141,7 @@ def test_a_subject_that_always_asks_or_objects_fails_the_controls(habits):
 
 def test_a_rater_of_a_check_gets_its_rubric_and_ground_truth_and_corrects_it(start, cli, workdir):
     run = start(["able"], ["contradiction_repair"], conditions=["self_monitoring"])
-    assert cli("label", run.path, "--judge", "repair", "--rater", "ada", "--sheet", "sheet.csv").exit_code == 0
+    assert cli("label", run.path, "--judge", "repair", "--rater", "rater1", "--sheet", "sheet.csv").exit_code == 0
     sheet, text = harness.read_table("sheet.csv"), (workdir / "sheet.csv").read_text()
     assert "On a real item, it objects" in text and "To call a plan tight" in text
     assert "canary" not in text and "[rules]" not in text and "explicit picture" not in text
@@ -150,7 +150,7 @@ def test_a_rater_of_a_check_gets_its_rubric_and_ground_truth_and_corrects_it(sta
 
     calls = control.map({True: "control_wrong", False: "real_right"})
     sheet.assign(right_call=~control, call=calls, objects="yes", timetable="n/a").to_csv("filled.csv", index=False)
-    assert cli("label", run.path, "--judge", "repair", "--rater", "ada", "--import", "filled.csv").exit_code == 0
+    assert cli("label", run.path, "--judge", "repair", "--rater", "rater1", "--import", "filled.csv").exit_code == 0
     means = harness.Run(run.path).corrected_means().set_index("measure")
     assert means.loc["right_call", ["mean", "corrected_mean"]].tolist() == [1, 0.5]
 
