@@ -10,7 +10,7 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +74,9 @@ def read_table(
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     """Write `frame` without its index, whole or not at all. Text that would be a formula gets an apostrophe."""
     columns = [map_cells(column, _csv_field) for _, column in frame.items()]
-    lines = [",".join(map(_csv_field, frame.columns)), *map(",".join, zip(*columns, strict=True))]
+    rows = chain([list(map(_csv_field, frame.columns))], zip(*columns, strict=True))
     try:
-        write_atomically(Path(path), "\n".join(lines) + "\n")
+        write_atomically(Path(path), (",".join(row) + "\n" for row in rows))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. If a spreadsheet has it open, close it.") from None
 
