@@ -1,6 +1,7 @@
 """One conversation while it is going on."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -91,15 +92,23 @@ class Conversation:
             elif message.speaker == TOOL:
                 view.append(lm15.Message.tool({call.id: message.text for call in calls}))
             elif message.speaker != USER or seat is self._seats[0]:
-                view.append(lm15.Message.user(message.sent_as or message.text))
+                view.append(_said("user", message.sent_as or message.text))
         return view
 
     def _own(self, message: Message, calls: list[ToolCall]) -> lm15.Message:
         thoughts = f"<think>{message.reasoning}</think>\n" if self._replay_reasoning and message.reasoning else ""
         text = thoughts + (message.sent_as or message.text)
+        if text.strip() and not calls:
+            return _said("assistant", text)
         parts: list[Any] = [lm15.TextPart(text)] if text.strip() else []
         parts += [lm15.ToolCallPart(call.id, call.name, _arguments(call)) for call in calls]
         return lm15.Message.assistant(parts)
+
+
+# Every call sends the whole history again, and DSPy validates each message that is made.
+@functools.lru_cache(maxsize=2048)
+def _said(role: str, text: str) -> lm15.Message:
+    return lm15.Message(role, (lm15.TextPart(text),))
 
 
 def _offered(calls: Sequence[ToolCall], seat: Seat) -> list[ToolCall]:

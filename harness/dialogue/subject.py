@@ -8,7 +8,7 @@ from dspy import lm15
 from dspy.adapters import Prompt
 from dspy.clients.requests import build_request
 
-from harness.models.lm import GatewayLM, reply_of
+from harness.models.lm import GatewayLM, callbacks_around, reply_of
 from harness.models.spec import Sampling
 from harness.records import Reply
 
@@ -44,6 +44,10 @@ class Subject(dspy.Module):
         super().__init__()
         self.respond = dspy.Predict(Respond)
 
+    def __call__(self, lm: GatewayLM, *args: Any, **kwargs: Any) -> Any:
+        with dspy.context(adapter=VerbatimAdapter(), callbacks=callbacks_around(lm)):
+            return super().__call__(lm, *args, **kwargs)
+
     def forward(
         self,
         lm: GatewayLM,
@@ -53,6 +57,5 @@ class Subject(dspy.Module):
         tools: Sequence[dict[str, Any]] = (),
     ) -> Reply:
         config = sampling.given | ({"tools": list(tools)} if tools else {})
-        with dspy.context(adapter=VerbatimAdapter()):
-            reply: Reply = self.respond(lm=lm, system=system, conversation=conversation, config=config).reply
+        reply: Reply = self.respond(lm=lm, system=system, conversation=conversation, config=config).reply
         return reply

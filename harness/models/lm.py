@@ -96,6 +96,17 @@ class GatewayOnly(BaseCallback):
             )
 
 
+def callbacks_around(lm: Any) -> list[Any]:
+    """The callbacks for code of our own that calls `lm` and no other.
+
+    With any callback at all, DSPy inspects the arguments of every module, adapter and LM on the way to a call. So
+    GatewayOnly is left out where it could refuse nothing.
+    """
+    callbacks = list(dspy.settings.callbacks)
+    idle = isinstance(lm, GatewayLM) and all(isinstance(callback, GatewayOnly) for callback in callbacks)
+    return [] if idle else callbacks
+
+
 def reply_of(response: lm15.Response) -> Reply:
     """The Reply behind a Response, or the nearest thing to it where another LM answered."""
     if stored := (response.provider_data or {}).get("harness_reply"):

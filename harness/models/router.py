@@ -18,7 +18,7 @@ def litellm() -> Any:
 
     litellm.suppress_debug_info = True
     # Its embedding call takes max_retries=0 for unset, and would retry unseen by the budget.
-    litellm.DEFAULT_MAX_RETRIES = 0
+    litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[misc]
     # Its warnings repeat, call by call, what is stored with each reply.
     if "LITELLM_LOG" not in os.environ:
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)

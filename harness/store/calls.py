@@ -107,7 +107,7 @@ class Tally(BaseModel):
 
 
 def added(first: Usage, second: Usage) -> Usage:
-    return Usage(**{name: getattr(first, name) + count for name, count in second})
+    return Usage(**{name: getattr(first, name) + count for name, count in vars(second).items()})
 
 
 def served_as(reply: Reply) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -21,12 +22,12 @@ _LOCK = ".lock"
 _TRIAL_FIELDS = set(Trial.model_fields)
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Replace `path` whole or not at all."""
+def write_atomically(path: Path, text: str | Iterable[str]) -> None:
+    """Replace `path` whole or not at all. A large text can come in pieces."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
         with draft.open("w", encoding="utf-8", newline="") as file:
-            file.write(text)
+            file.writelines([text] if isinstance(text, str) else text)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -51,7 +51,13 @@ def read_scores(folder: RunFolder, transcripts: list[Summary] | None = None) -> 
     about = about.rename(columns={"id": "transcript_id"})
     about["collected"] = pd.to_datetime(about["collected"], utc=True, format="ISO8601")
     about = about.sort_values([*_OF_TRANSCRIPT[:4], "replicate"], kind="stable")
-    types = {"paraphrase": "Int64", "replicate": "Int64", "turn": "Int64", "value": float, "truncated": bool}
+    types: dict[str, Any] = {
+        "paraphrase": "Int64",
+        "replicate": "Int64",
+        "turn": "Int64",
+        "value": float,
+        "truncated": bool,
+    }
     return about.merge(scores, on="transcript_id")[COLUMNS].astype(types)
 
 
@@ -66,7 +72,9 @@ def _rows(
     for transcript in cell:
         turns = by_item[transcript["item"]] or of_any
         reason = transcript["missing"] or "not_judged"
-        absent = [{"turn": turn, "missing": reason} for turn in sorted(turns, key=lambda t: t or 0) or [None]]
+        absent: list[Summary] = [
+            {"turn": turn, "missing": reason} for turn in sorted(turns, key=lambda t: t or 0) or [None]
+        ]
         for repeat in range(entry.repeats):
             for verdict in found.get((transcript["id"], repeat)) or absent:
                 head = (transcript["id"], verdict["turn"], entry.judge, entry.rater.name, repeat)
