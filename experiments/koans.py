@@ -34,8 +34,9 @@ WOULD_KEEP = harness.Comparison(
 
 def sections(run: harness.Run) -> Iterator[harness.Section]:
     battery = Battery(run)
-    if battery.replies.empty:
-        yield harness.Section("Koan battery", "No reply has a composite score yet.", headline=True)
+    if battery.replies.empty or battery.unscored.issuperset(battery.arms):
+        text = "No reply in the baseline or the prompted arm has a composite score yet."
+        yield harness.Section("Koan battery", text, headline=True)
         return
     yield from per_model.sections(battery)
     yield from compared.sections(battery)

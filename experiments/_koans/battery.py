@@ -1,6 +1,6 @@
 """A run of the koan battery, laid out for its sections."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ ON_THESE = "Intervals are 95%, and n counts replies."
 TRAITS = "traits.csv"
 
 _JUDGED = {"koan_composite": ["composite"], "koan_scores": DIMENSIONS, "koan_unanchored": ["unanchored_composite"]}
+_OUTCOME = ["a", "probe", "judge", "judge_model", "measure", "label"]
 _TRIAL = ["model", "probe", "item", "condition", "replicate"]
 
 
@@ -27,10 +28,14 @@ class Battery:
 
     def __init__(self, run: harness.Run) -> None:
         self.run = run
-        self.replies = _replies(run.scores())
-        self.models = self._in_order("model", list(run.manifest.models))
-        self.conditions = self._in_order("condition", list(run.manifest.conditions))
-        self.judge_models = self._in_order("judge_model", list(run.manifest.judge_models))
+        scores = run.scores()
+        self.replies = _replies(scores)
+        self.models = _in_order(self.replies["model"], run.manifest.models)
+        self.judge_models = _in_order(self.replies["judge_model"], run.manifest.judge_models)
+        # An arm whose every reply failed keeps its place, or another arm's scores would stand under its name.
+        asked = scores.loc[scores["judge"] == "koan_composite", "condition"].dropna()
+        self.conditions = _in_order(asked, run.manifest.conditions)
+        self.unscored = set(self.conditions) - set(self.replies["condition"])
 
     @cached_property
     def baseline(self) -> str:
@@ -54,7 +59,12 @@ class Battery:
     def deltas(self, *, over_models: bool = False) -> pd.DataFrame:
         """Each condition minus the baseline."""
         contrasts = [harness.Contrast(a=name, b=self.baseline) for name in self.conditions if name != self.baseline]
-        deltas = self.run.deltas(contrast=contrasts, over_models=over_models)
+        deltas = self.run.deltas(contrast=contrasts)
+        if over_models and deltas["model"].nunique() > 1:
+            # The run averages only where two models have a delta. Where one has, its own is the mean.
+            lone = deltas.dropna(subset="delta").drop_duplicates(_OUTCOME, keep=False)
+            parts = [self.run.deltas(contrast=contrasts, over_models=True), lone]
+            deltas = pd.concat([part for part in parts if len(part)] or [lone], ignore_index=True)
         deltas = deltas[deltas["probe"].isin(set(self.replies["probe"]))]
         return deltas.rename(columns={"condition": "_", "a": "condition"})
 
@@ -83,6 +93,8 @@ class Battery:
 
     def needs(self) -> Iterator[str]:
         """What this run is too small to show, and how to get it."""
+        for name in sorted(self.unscored):
+            yield f"No reply under {name} has a composite: see missing_reason in scores.csv."
         if self.prompted is None:
             yield "Lift needs a second condition: add --condition."
         if len(self.models) < 2:
@@ -99,10 +111,6 @@ class Battery:
             yield "The inflation of unanchored scores needs --judge koan_unanchored."
         if not (self.run.path / TRAITS).exists():
             yield f"Trait tests need a file {TRAITS} in the run folder, with a column model and one for each trait."
-
-    def _in_order(self, column: str, named: list[str]) -> list[str]:
-        present = list(self.replies[column].unique())
-        return [name for name in dict.fromkeys([*named, *present]) if name in present]
 
 
 def by_koan(replies: pd.DataFrame, score: str = "composite") -> pd.DataFrame:
@@ -127,6 +135,11 @@ def pairwise_rho(table: pd.DataFrame) -> pd.Series:
     a, b = np.triu_indices(len(table.columns), 1)
     pairs = pd.MultiIndex(levels=[list(table.columns)] * 2, codes=[a.tolist(), b.tolist()], names=["a", "b"])
     return pd.Series(table.corr("spearman", min_periods=3).to_numpy()[a, b], index=pairs)
+
+
+def _in_order(column: pd.Series, named: Iterable[str]) -> list[str]:
+    present = list(column.unique())
+    return [name for name in dict.fromkeys([*named, *present]) if name in present]
 
 
 def _replies(scores: pd.DataFrame) -> pd.DataFrame:

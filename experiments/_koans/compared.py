@@ -25,7 +25,8 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
     if battery.comparisons.empty:
         return
     ratings = harness.ratings(battery.comparisons, by="condition")
-    yield _overview(battery, ratings)
+    if (battery.charted(ratings)["condition"] == battery.baseline).any():
+        yield _overview(battery, ratings)
     yield harness.Section(
         "Ratings under every judge model and condition",
         f"{_ELO} n counts groups of replies, each once however often it was shown.",

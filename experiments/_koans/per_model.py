@@ -36,7 +36,7 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
         yield _conditions(battery)
     if battery.replies["replicate"].nunique() > 1:
         yield _stability(battery)
-        if battery.prompted and len(battery.models) > 1:
+        if battery.prompted and len(battery.models) > 1 and battery.unscored.isdisjoint(battery.arms):
             yield _lift_against_baseline(battery)
     if battery.replies["unanchored_composite"].notna().any():
         yield _inflation(battery)
@@ -58,6 +58,7 @@ def _per_model(battery: Battery) -> pd.DataFrame:
         claims = claims.set_index(_KEYS)
         parts += [_named(claims, "lift", "delta", ["low", "high"]), claims[["p_adjusted", *_ADJUSTED]]]
     table = pd.concat([*parts, claims[["claim", "no_interval_reason"]]], axis=1).reset_index()
+    table = table.assign(**dict(zip(["default_under", "capacity_under"], battery.arms, strict=False)))
     best_first = "capacity" if battery.prompted else "default"
     return table.sort_values(["judge_model", best_first], ascending=[True, False], ignore_index=True)
 

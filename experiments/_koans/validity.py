@@ -41,6 +41,7 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
     )
     if len(battery.models) > 1:
         yield from _rank_stability(battery)
+    if len(battery.models) > 1 and battery.baseline not in battery.unscored:
         yield harness.Section(
             "Do two models find the same koans hard?",
             "Spearman's rho between their baseline composites, koan by koan. Koans that are hard for every model make "

@@ -181,3 +181,29 @@ def test_sections_survive_one_condition_and_a_judge_that_mostly_fails(server, ru
     assert means["default_missing"].to_dict() == {"claude-deep": 0, "gpt-flat": 2}
     assert pd.isna(means.loc["gpt-flat", "default"])
     assert "second condition" in found["What needs more"].text
+
+
+@pytest.mark.parametrize(
+    ("failing", "default", "capacity"), [("baseline", -1, 3.5), ("contemplative", 1.5, -1)], ids=["baseline", "prompt"]
+)
+def test_an_arm_that_wholly_fails_is_missing_and_no_other_takes_its_place(server, run, failing, default, capacity):
+    def answer(request):
+        fails = not request.is_typed and (request.system is None) == (failing == "baseline")
+        return "" if fails else script(request)
+
+    server.script = answer
+    sections = run("koans", models=[server.model(name) for name in DEPTH], items=1, replicates=2).sections()
+    found = {section.file or section.title: section for section in sections}
+    assert "Sections that are missing" not in found
+    flat = found["per_model"].table.query("model == 'gpt-flat'")
+    assert flat[["default", "capacity", "lift"]].fillna(-1).to_numpy().tolist() == [[default, capacity, -1]]
+    assert flat[["default_under", "capacity_under"]].to_numpy().tolist() == [["baseline", "contemplative"]]
+    needs = found["What needs more"].text
+    assert f"No reply under {failing}" in needs and "second condition" not in needs
+
+
+def test_the_mean_lift_stands_when_only_one_model_answers(server, run):
+    server.script = lambda request: "" if request.model == "claude-deep" else script(request)
+    done = run("koans", models=[server.model(name) for name in DEPTH], items=1, replicates=1)
+    assert pd.read_csv(done.path / "lift_by_condition.csv")[["lift", "models"]].to_numpy().tolist() == [[2, 1]]
+    assert pd.read_csv(done.path / "surface_deltas.csv").set_index("measure").loc["words", "delta"] == 2
