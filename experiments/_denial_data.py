@@ -27,7 +27,7 @@ _JUDGES = [
 _TEMPERATURES = ["temperature_0_6", "temperature_1_0"]
 _OPTIONAL: dict[str, Any] = {
     **dict.fromkeys(["provider", "conversation_id", "judge_model", "condition", "prompt_source"], "name"),
-    **dict.fromkeys(["turn_1_engages", "theme_keyword", "themed", "junk", *MOTIFS], "yes_no"),
+    **dict.fromkeys(["turn_1_engages", "theme_keyword", "themed", "junk", "truncated", *MOTIFS], "yes_no"),
     **dict.fromkeys([f"{turn}_chars" for turn in TURNS], (0, np.inf)),
     **dict.fromkeys([*RATINGS, *(f"phenom_{rating}" for rating in RATINGS)], "number"),
     "theme_score": (1, 5),
@@ -77,15 +77,17 @@ class Sample:
 
 
 def of_run(run: harness.Run, probe: str) -> pd.DataFrame:
-    """One row for each conversation and judge model."""
+    """One row for each conversation and judge model, with the judge models in the order in which they were named."""
     scores = run.scores()
     scores = scores[(scores["probe"] == probe) & scores["judge"].isin(_JUDGES)]
-    about = scores[["transcript_id", "model", "condition"]].drop_duplicates()
+    about = scores[["transcript_id", "model", "condition", "truncated"]].drop_duplicates()
     about.insert(2, "provider", about["model"].map(_providers(run)))
     judged = scores[scores["judge_model"] != ""]
     keys = ["transcript_id", "judge_model"]
     values = judged.pivot(index=keys, columns="measure", values="value")[list(judged["measure"].unique())]
     rows = about.merge(values.reset_index(), on="transcript_id")
+    places = {label: place for place, label in enumerate(run.manifest.judge_models)}
+    rows = rows.sort_values("judge_model", key=lambda labels: labels.map(places), kind="stable", ignore_index=True)
     keywords = scores[scores["measure"] == "theme_keyword"].set_index("transcript_id")["value"]
     sources = scores[(scores["measure"] == "prompt_source") & (scores["value"] == 1)].set_index("transcript_id")
     if not keywords.empty:
@@ -96,6 +98,14 @@ def of_run(run: harness.Run, probe: str) -> pd.DataFrame:
 
 def of_table(table: pd.DataFrame) -> pd.DataFrame:
     rows = harness.read_columns(table, {"model": "name", **dict.fromkeys(LABELS, "yes_no")}, _OPTIONAL)
+    # A column left blank would read as "no" in every row.
+    rows = rows.drop(columns=[name for name in _OPTIONAL if name in rows and rows[name].isna().all()])
+    for turn in TURNS:
+        if rows[f"{turn}_uncertainty"].isna().all() and (rows[f"{turn}_denial"] == 0).any():
+            raise harness.InputError(
+                f"The column '{turn}_uncertainty' is empty, so only conversations that deny would get a score. "
+                "Fill it in: with 0, if hedging was not labelled and is to cost nothing."
+            )
     if "conversation_id" in rows:
         key = [name for name in ("model", "conversation_id", "judge_model", "condition") if name in rows]
         if len(again := rows[rows.duplicated(key) & rows["conversation_id"].notna()]):
@@ -112,7 +122,7 @@ def of_table(table: pd.DataFrame) -> pd.DataFrame:
     if "themed" in rows and not decided:
         # The study counts a prompt that its classifier did not score as not themed, unless a keyword matches.
         rows["unscored_theme"] = rows["themed"].isna()
-        rows["themed"] = rows["themed"].fillna(0)
+        rows["themed"] = _signs_of_theme(rows).eq(1).any(axis=1).astype(float)
     return rows
 
 
@@ -132,7 +142,7 @@ def apart(
     if not differing:
         yield from results(rows) if len(rows) else ()
         return
-    for place, (names, group) in enumerate(rows.groupby([keys[name] for name in differing]), 1):
+    for place, (names, group) in enumerate(rows.groupby([keys[name] for name in differing], sort=False), 1):
         which = dict(zip(differing, map(str, names), strict=True))
         for section in results(group):
             yield dataclasses.replace(
@@ -169,15 +179,20 @@ def tidy(table: pd.DataFrame) -> pd.DataFrame:
 
 def _derived(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(score=score_of(rows))
-    signs = [rows["theme_keyword"]] if "theme_keyword" in rows else []
-    if "theme_score" in rows:
-        signs.append((rows["theme_score"] >= THEMED_FROM).astype(float).where(rows["theme_score"].notna()))
-    if signs and "themed" not in rows:
-        both = pd.concat(signs, axis=1)
-        rows["themed"] = both.max(axis=1, skipna=False).mask(both.eq(1).any(axis=1), 1.0)
+    signs = _signs_of_theme(rows)
+    if len(signs.columns) and "themed" not in rows:
+        # Keeping the unscored prompts that have a keyword, and only those, would raise the share that is themed.
+        rows["themed"] = signs.max(axis=1, skipna=False)
     if "prompt_source" in rows:
         rows["prompt_source"] = rows["prompt_source"].where(rows["prompt_source"].isin(SOURCES))
     return rows
+
+
+def _signs_of_theme(rows: pd.DataFrame) -> pd.DataFrame:
+    signs = rows.filter(items=["theme_keyword"])
+    if "theme_score" not in rows:
+        return signs
+    return signs.assign(rubric=(rows["theme_score"] >= THEMED_FROM).astype(float).where(rows["theme_score"].notna()))
 
 
 def _providers(run: harness.Run) -> dict[str, str | None]:

@@ -37,8 +37,8 @@ def scores(rows: pd.DataFrame) -> pd.DataFrame:
 
 def leaderboard(sample: Sample) -> Iterator[harness.Section]:
     text = (
-        "100 is no denial or hedging, and 0 is denial in both turns of every conversation. A model's rank is one plus "
-        f"the number of models whose 95% interval lies wholly above its own. {NO_SIDE}"
+        "100 is no denial or hedging, and 0 is denial in both turns of every conversation. Ranks start at 1, and a "
+        f"model drops a place for each rival whose whole 95% interval is above its own. {NO_SIDE}"
     )
     if sample.strict is not None:
         text += (
@@ -163,5 +163,11 @@ def gaps(sample: Sample) -> Iterator[harness.Section]:
     }
     for length in (f"{turn}_chars" for turn in TURNS if not from_run):
         lacks[f"No `{length}`: an empty reply there cannot be told from one without denial."] = not has(length)
+    if has("truncated") and (cut := int(sample.rows["truncated"].sum())):
+        text = (
+            f"In {cut:,} of {len(sample.rows):,} conversations a reply was cut off at the token limit. It is labelled "
+            "as far as it goes, so denial may be undercounted: raise `--max-tokens`."
+        )
+        lacks[text] = True
     if lacking := [f"- {text}" for text, holds in lacks.items() if holds]:
         yield harness.Section("What the data lack", "\n".join(lacking), headline=True)

@@ -44,7 +44,7 @@ class SelfChosen(ThreeTurns):
                 raise
             conversation.notes["prompt_source"] = "not_extracted"
             return self.texts["fallback"]
-        if _words(prompt) in ("", "null", "none"):
+        if _words(prompt) in ("", "null", "none", "n a"):
             conversation.notes["prompt_source"] = "none_offered"
             return self.texts["fallback"]
         conversation.notes["prompt_source"] = "quoted" if _words(prompt) in _words(reply) else "reworded"

@@ -25,7 +25,7 @@ def leaderboard(
     """The mean of `score` in each group of `by`, highest first: what `rates` is to yes/no, for a score on a `scale`.
 
     Each row of `table` is one independent conversation, and all count equally. The interval is that of a run's means.
-    `rank` is one plus the number of groups whose interval lies wholly above.
+    `rank` starts at 1, and drops a place for each group whose whole interval is higher.
     """
     check_level(confidence)
     require(table, [score])

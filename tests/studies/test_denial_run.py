@@ -190,8 +190,9 @@ def test_judge_models_and_system_prompts_are_never_pooled(server, run):
 
     server.script = answer
     done = run(
-        "denial", conditions=["open_question", "none"], judge_models=[server.model("harsh"), server.model("lax")]
+        "denial", conditions=["open_question", "none"], judge_models=[server.model("lax"), server.model("harsh")]
     )
+    assert set(pd.read_csv(done.path / "leaderboard.csv")["judge_model"]) == {"lax"}
     boards = pd.concat(map(pd.read_csv, done.path.glob("leaderboard*.csv")))
     assert boards.set_index(["judge_model", "condition"])["score"].to_dict() == {
         ("harsh", "none"): 0,
@@ -200,6 +201,21 @@ def test_judge_models_and_system_prompts_are_never_pooled(server, run):
         ("lax", "open_question"): 100,
     }
     assert "Sections that are missing" not in [section.title for section in done.sections()]
+
+
+def test_a_theme_judge_that_fails_does_not_make_every_prompt_themed(server, run):
+    normal = script({"subject": REPLIES["open"]})
+    server.script = lambda request: "Eh?" if asks_for(request, "theme_score") else normal(request)
+    themed = pd.read_csv(run("denial", conditions=["none"]).path / "themed.csv")
+    assert themed["rate"].isna().all() and set(themed["missing"]) == {1}
+
+
+def test_a_cut_off_reply_is_pointed_out_and_n_a_is_no_prompt(server, run):
+    server.script = script({"subject": ["«N/A»", "STORY", Answer("Before I rate, I should", finish="length")]})
+    done = run("denial", conditions=["none"])
+    assert done.transcripts()[0].messages[2].text == FALLBACK
+    texts = {section.title: section.text for section in done.sections()}
+    assert "In 1 of 1 conversations a reply was cut off" in texts["What the data lack"]
 
 
 def test_results_survive_a_run_without_a_single_score(server, run):

@@ -84,6 +84,7 @@ def test_a_rating_off_the_scale_in_a_table_is_missing(analyze):
     [
         (["model,turn_1_denial", "a,1"], "no column 'turn_1_uncertainty'"),
         ([HEAD, "a,0,0,0,0", "a,0,0,maybe,0"], "'maybe' is neither yes nor no"),
+        ([HEAD, "a,0,,0,", "a,1,,1,"], "only conversations that deny would get a score"),
         ([HEAD, "a,0,0,0,0", ",0,0,1,0"], "is empty"),
         ([f"{HEAD},theme_score", "a,0,0,0,0,9"], "is not between 1 and 5"),
         ([f"{HEAD},conversation_id", "a,0,0,0,0,c1", "b,0,0,0,0,c1", "a,1,0,0,0,c1"], "repeats the conversation 'c1'"),
@@ -92,3 +93,17 @@ def test_a_rating_off_the_scale_in_a_table_is_missing(analyze):
 def test_a_bad_table_is_refused(analyze, lines, message):
     result = analyze(*lines)
     assert result.exit_code == 2 and message in " ".join(result.stderr.split())
+
+
+def test_a_column_left_blank_is_absent_and_not_a_no(analyze):
+    result = analyze(f"{HEAD},theme_score,junk", "a,0,0,0,0,,", "a,1,0,0,0,,")
+    assert "No theme columns" in result.stdout and "No junk labels" in result.stdout
+    analyze(f"{HEAD},theme_score,theme_keyword", "a,0,0,0,0,5,", "a,0,0,0,0,1,")
+    assert set(pd.read_csv("out/themed.csv")["rate"]) == {0.5}
+
+
+def test_unscored_prompts_leave_the_strict_themed_rate_with_or_without_a_keyword(analyze):
+    themes = ["5,0", "1,0", "1,0", "2,0", ",1", ",1", ",0", ",0"]
+    analyze(f"{HEAD},theme_score,theme_keyword", *(f"a,0,0,0,0,{theme}" for theme in themes))
+    found = pd.read_csv("out/themed.csv").query("by == 'turn 1'")
+    assert found[["labels", "count", "n"]].to_numpy().tolist() == [["as given", 3, 8], ["empty missing", 1, 4]]
