@@ -13,6 +13,13 @@ from harness.report.cells import listed
 from harness.store.columns import NO_VALUE, as_names, as_numbers, fold, is_number, refuse_cells, require_column, source
 from harness.store.tables import read_table
 
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_OTHER_DATE = (
+    r"\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d\d?/\d{4}|\d{4}/\d\d?(?:/\d\d?)?"
+    rf"|(?:\d\d?[ -])?{_MONTH}[ -](?:\d\d?,? )?(?:\d\d){{1,2}}"
+)
+"""As spreadsheets rewrite a date. These can be ambiguous, and read as categories they would lose their order."""
+
 log = logging.getLogger(__name__)
 
 
@@ -56,8 +63,9 @@ def _trait(table: pd.DataFrame, name: str) -> pd.Series:
     # For a trait such as `fine-tuning`, "none" is a category.
     filled = ~cells.map(fold).isin(NO_VALUE - {"none"})
     dates = pd.to_datetime(cells.where(cells.str.match(r"\d{4}-\d\d")), format="ISO8601", errors="coerce", utc=True)
-    if dates.notna().any():
-        refuse_cells(table, name, filled & dates.isna(), "is not a date", "Write it as 2025-03-31, or empty the cell.")
+    if dates.notna().any() or cells.str.fullmatch(_OTHER_DATE, case=False).sum() * 2 > filled.sum():
+        fix = "Write it as 2025-03-31 or 2025-03, or empty the cell."
+        refuse_cells(table, name, filled & dates.isna(), "is not a date in ISO form", fix)
         return (dates - pd.Timestamp(0, tz="UTC")).dt.days.astype(float)
     # A few cells such as "70B" among numbers are mistakes to point out, and do not make the column a category.
     if cells[filled].map(is_number).astype(bool).sum() * 2 > filled.sum():

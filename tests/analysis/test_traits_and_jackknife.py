@@ -54,6 +54,10 @@ def test_a_spreadsheet_of_traits_is_read_as_people_write_it(scores, tmp_path, ca
         ("model,size\nm0,7\nm1,8\nm2,70B\n", "row 4"),
         ("model,size\nm0,7\nm0,8\n", "is there twice"),
         ("model,released\nm0,2024-01-02\nm1,spring\n", "is not a date"),
+        *[
+            (f"model,released\nm0,{date}\nm1,{date}\n", "is not a date in ISO form")
+            for date in ["7/18/2024", "18.07.2024", "2024/07/18", "18 Jul 2024", "Jul-24", "March 2025"]
+        ],
         ("name,size\nm0,7\n", "no column 'model'"),
         ("model\nm0\n", "has no trait"),
     ],
