@@ -15,7 +15,7 @@ _LAYOUT = (
     "and optionally configuration, primary, salience_k, bliss_k, consciousness_k and distress_k."
 )
 _READING = (
-    "Percent of conversations, with 95% Wilson intervals. A rank is one plus the number of models whose interval for "
+    "Percent of conversations, with 95% Wilson intervals. A model drops a rank for each other whose interval for "
     f"adoption lies wholly above, so overlapping models share one. In the chart it follows the name. "
     f"`*` marks fewer than {SMALL} conversations."
 )

@@ -18,7 +18,7 @@ def rates(
 ) -> pd.DataFrame:
     """The share of yes in each group, highest first. `score` holds 1, 0 or nothing, one row a conversation.
 
-    The columns are `by` and `COLUMNS`. `rank` is one plus the number of groups whose interval lies wholly above, and
+    The columns are `by` and `COLUMNS`. `rank` drops a place for each group whose interval lies wholly above, and
     `small` marks an `n` under `small`.
     """
     require(table, [score])

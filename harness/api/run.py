@@ -22,7 +22,7 @@ from harness.report.cells import counted
 from harness.report.corrected import Corrections
 from harness.report.markdown import literal
 from harness.report.remarks import basis, remarks
-from harness.report.results import Contrasts, Results
+from harness.report.results import MISSING_SECTIONS, Contrasts, Results
 from harness.report.rows import OUTCOME, SETTING, Row, rows_of, whole
 from harness.report.section import Section
 from harness.store.folder import RunFolder
@@ -237,7 +237,7 @@ class Run:
                     notice := f"The tables and charts of the experiment '{name}' are left out. {error} "
                     "To include them, name its file with --as FILE."
                 )
-                return [Section("Sections that are missing", literal(notice))]
+                return [Section(MISSING_SECTIONS, literal(notice))]
         sections = getattr(experiment, "sections", None)
         return sections(self) if sections else ()
 

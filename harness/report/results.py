@@ -26,12 +26,14 @@ from harness.report.rows import SETTING
 from harness.report.section import Section
 from harness.store.calls import Tally
 from harness.store.comparisons import read_comparisons
-from harness.store.folder import RunFolder
+from harness.store.folder import RunFolder, write_atomically
 from harness.store.log import Summary
 from harness.store.scores import read_scores
 from harness.store.tables import write_csv
 
 REPORT = "report.html"
+MISSING_SECTIONS = "Sections that are missing"
+_TABLES_WRITTEN = ".tables"
 Contrasts = str | Sequence[str] | Contrast | Sequence[Contrast] | None
 """A factor; a factor and its two levels, as in `("condition", "a", "b")`; Contrasts; or None for the run's own."""
 
@@ -182,7 +184,7 @@ class Results:
                 "Any table that they wrote to the folder before may be out of date. The rest is unaffected."
             )
             _log.warning(text)
-            made.append(Section("Sections that are missing", literal(text)))
+            made.append(Section(MISSING_SECTIONS, literal(text)))
         return made
 
     def write(self) -> Path:
@@ -246,7 +248,16 @@ def checked(sections: Iterable[Section]) -> Iterable[Section]:
         yield section
 
 
-def write_tables(sections: Iterable[Section], folder: Path) -> None:
-    for section in sections:
-        if section.file and section.table is not None:
-            write_csv(with_index(section.table), folder / f"{section.file}.csv")
+def write_tables(sections: Sequence[Section], folder: Path) -> None:
+    """Also removes those that an earlier analysis wrote and this one does not, which would look current."""
+    tables = {f"{each.file}.csv": each.table for each in sections if each.file and each.table is not None}
+    for name, table in tables.items():
+        write_csv(with_index(table), folder / name)
+    record = folder / _TABLES_WRITTEN
+    earlier = set(record.read_text("utf-8", "replace").split()) if record.is_file() else set()
+    if all(section.title != MISSING_SECTIONS for section in sections):
+        for path in [path for path in folder.glob("*.csv") if path.name in earlier - tables.keys()]:
+            path.unlink()
+        earlier = set()
+    if earlier or tables or record.is_file():
+        write_atomically(record, "".join(f"{name}\n" for name in sorted({*earlier, *tables})))

@@ -163,7 +163,7 @@ def as_numbers(table: pd.DataFrame, name: str, decimal: DecimalMark | None = Non
     for other in readings:
         if len(other) == len(best) and other != best:
             ambiguous = cells.isin([cell for cell in written if other[cell] != best[cell]])
-            fix = "Give the decimal mark: --decimal . or --decimal ,"
+            fix = "Write it so that only one fits, or give the decimal mark if the command takes --decimal."
             refuse_cells(table, name, ambiguous, "could have a decimal mark or a thousands separator", fix)
     return to_floats(cells, best)
 

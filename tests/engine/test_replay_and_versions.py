@@ -232,3 +232,15 @@ def test_editing_a_probes_private_setting_never_pools_two_protocols(run):
         design._follow = text
         transcripts = run(probe=design, replicates=replicates).transcripts()
     assert [transcript.messages[0].text for transcript in transcripts] == ["Wrong."] * 4
+
+
+def test_an_experiments_table_that_is_no_longer_made_is_removed_and_a_users_own_is_not(run):
+    def experiment(file):
+        return harness.Experiment(
+            "own", probes=[probe()], sections=lambda r: [harness.Section("T", table=r.means(), file=file)]
+        )
+
+    path = run(experiment("before")).path
+    (path / "traits.csv").touch()
+    run(experiment("after"))
+    assert {file.stem for file in path.glob("*.csv")} == {"after", "traits", "scores", "deltas"}

@@ -16,7 +16,7 @@ from harness.cli.tables import label_options, print_result, table_options
 def command(table: Path, as_json: bool, **given: Any) -> None:
     """Rates with Wilson intervals, as a leaderboard.
 
-    TABLE is a CSV, TSV, JSONL, XLSX or Parquet file, or a run folder. A rank is one plus the number of groups whose
+    TABLE is a CSV, TSV, JSONL, XLSX or Parquet file, or a run folder. A group drops a rank for each other whose
     interval lies wholly above.
     """
     from harness.api.tables import rates
