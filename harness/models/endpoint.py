@@ -54,6 +54,11 @@ class Endpoint:
         return {"name": self.model.name, "asked": _asked(self.model), "sent": self.sent, **self.facts}
 
     @property
+    def reasons(self) -> bool:
+        """Whether its settings ask for reasoning."""
+        return "reasoning_effort" in self.sent or "reasoning" in self.model.body
+
+    @property
     def key_variable(self) -> str:
         return self.model.key_variable or f"{self.provider.upper()}_API_KEY"
 
@@ -152,6 +157,11 @@ def url_from_environment(provider: str) -> str | None:
 
 def _key(model: Model, name: str, provider: str) -> tuple[str | None, str | None]:
     """The key to pass, which is None where litellm finds the provider's usual variable itself; and what is lacking."""
+    variable = model.key_variable or f"{provider.upper()}_API_KEY"
+    sent = {f"The variable {variable}": os.environ.get(variable, "")}
+    for what, value in (sent | {f"The header {name}": value for name, value in model.headers.items()}).items():
+        if value != value.strip() or not value.isprintable():
+            raise InputError(f"{what} holds a line break or a stray space, as a file from Windows leaves. Remove it.")
     if model.key_variable:
         missing = [] if os.environ.get(model.key_variable) else [model.key_variable]
     elif provider in _OWN_CREDENTIALS:

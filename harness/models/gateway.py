@@ -193,7 +193,7 @@ class Gateway:
         try:
             sending = self._cluster.send if self._cluster else send
             outcome = await sending(call, self.purse.tariffs[hold.model], self.patience.timeout)
-            if isinstance(outcome, Fault) and outcome.kind == "outcome":
+            if isinstance(outcome, Fault) and (outcome.kind == "outcome" or self._rejected_for_good(call, outcome)):
                 outcome = Reply(key=call.key, missing=Missing(reason=outcome.reason, detail=outcome.detail), cost=0.0)
             if isinstance(outcome, Fault):
                 cost = None if outcome.billable else 0.0
@@ -214,6 +214,14 @@ class Gateway:
             self._sending -= 1
             lane.in_flight -= 1
             lane.spent += self.purse.settle(hold, cost)
+
+    def _rejected_for_good(self, call: Call, fault: Fault) -> bool:
+        """At the third try. Otherwise one such request would hold up for ever whatever waits for all replies."""
+        if fault.kind != "rejected" or self.calls.note(f"accepted:{call.settings_id}") is None:
+            return False
+        times = int(self.calls.note(f"rejected:{call.key}") or 0) + 1
+        self.calls.set_note(f"rejected:{call.key}", str(times))
+        return times >= 3
 
     async def _store(self, reply: Reply, hold: Hold) -> None:
         """Return only when the reply is on disk, however full that is."""

@@ -80,7 +80,7 @@ class PriceBook:
         found = found or _from_table(endpoint)
         if price := self._given.get(model.label) or self._given.get(model.name) or model.price:
             found = replace(found, price=price, source="as given", tiers=(), upstream=())
-        reasons = found.reasons or "reasoning_effort" in endpoint.sent or "reasoning" in model.body
+        reasons = found.reasons or endpoint.reasons
         bounded = _BOUNDED.match(f"{endpoint.provider}/{endpoint.name.removeprefix(f'{endpoint.provider}/')}")
         return replace(
             found,

@@ -32,7 +32,8 @@ class Purse:
     def __init__(
         self, endpoints: Iterable[Endpoint], tallies: Sequence[Tally], limits: Limits, *, planning: bool = False
     ) -> None:
-        by_label = {endpoint.label: endpoint for endpoint in endpoints}
+        # Of a label's roles, one in which it reasons can cost the most.
+        by_label = {endpoint.label: endpoint for endpoint in sorted(endpoints, key=lambda each: each.reasons)}
         known = {*by_label, *(e.model.name for e in by_label.values()), *(tally.model for tally in tallies)}
         for label in limits.prices.keys() - known:
             raise InputError(f"--price names '{label}', which is no model of this run. {choices(label, known)}")

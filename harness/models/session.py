@@ -43,12 +43,17 @@ class Roster:
         embedders: Sequence[Model] = (),
     ) -> "Roster":
         _require_distinct(subjects, judges, [*filter(None, [helper])], [*filter(None, [partner])], embedders)
+        everyone = [*subjects, *judges, *filter(None, [helper, partner]), *embedders]
+
+        def ready(model: Model, role: Role) -> Endpoint:
+            return settle(model.model_copy(update=_of_the_label(model.label, everyone)), role)
+
         return cls(
-            tuple(settle(model, "subject") for model in subjects),
-            tuple(settle(model, "judge") for model in judges),
-            settle(helper, "helper") if helper else None,
-            settle(partner, "subject") if partner else None,
-            tuple(settle(model, "embedder") for model in embedders),
+            tuple(ready(model, "subject") for model in subjects),
+            tuple(ready(model, "judge") for model in judges),
+            ready(helper, "helper") if helper else None,
+            ready(partner, "subject") if partner else None,
+            tuple(ready(model, "embedder") for model in embedders),
         )
 
     def __iter__(self) -> Iterator[Endpoint]:
@@ -168,6 +173,17 @@ def rater_of(judges: Sequence[Any]) -> Rater:
     names = [lm.endpoint.label if isinstance(lm, GatewayLM) else lm.model for lm in judges]
     versions = [lm.endpoint.version if isinstance(lm, GatewayLM) else "" for lm in judges]
     return Rater(kind="model", name="+".join(names), version=versions[0] if len(judges) == 1 else digest(versions))
+
+
+def _of_the_label(label: str, models: Sequence[Model]) -> dict[str, Any]:
+    """A label has one price and one set of limits in all its roles, whichever of its entries states them."""
+    shared = {}
+    for name in ("price", "output_limit", "concurrency", "requests_per_minute", "tokens_per_minute"):
+        stated = {getattr(model, name) for model in models if model.label == label} - {None}
+        if len(stated) > 1:
+            raise InputError(f"'{label}' is given two values of `{name}`. State it once, or use two labels.")
+        shared[name] = stated.pop() if stated else None
+    return shared
 
 
 def _require_distinct(*roles: Sequence[Model]) -> None:

@@ -3,6 +3,7 @@
 Nothing that is added here changes the text, so none of it is part of a call's key.
 """
 
+import asyncio
 import re
 import time
 from typing import Any
@@ -22,17 +23,22 @@ _MARKS_CACHE = re.compile(r"anthropic/|openrouter/anthropic/|(bedrock|vertex_ai)
 async def send(call: Call, tariff: Tariff, timeout: float) -> Reply | Fault:
     endpoint, started = call.endpoint, time.monotonic()
     connection = {"api_base": endpoint.url, "api_key": endpoint.key, "extra_headers": dict(endpoint.model.headers)}
+    limit = None if endpoint.model.embedded else endpoint.model.timeout or timeout
     options = {
         **{name: value for name, value in connection.items() if value},
-        "timeout": None if endpoint.model.embedded else endpoint.model.timeout or timeout,
+        "timeout": limit,
         "num_retries": 0,
         "max_retries": 0,
     }
     try:
-        if call.role == "embedder":
-            response = await litellm().aembedding(**call.request, **options)
-        else:
-            response = await litellm().acompletion(**_as_sent(call), **options, drop_params=False)
+        # litellm's limit is on each read, so a server that sends white space now and then would never meet it.
+        async with asyncio.timeout(limit and 2 * limit):
+            if call.role == "embedder":
+                response = await litellm().aembedding(**call.request, **options)
+            else:
+                response = await litellm().acompletion(**_as_sent(call), **options, drop_params=False)
+    except TimeoutError:
+        return Fault("transient", "timeout", "The reply was not complete in time. Raise `timeout`.", billable=True)
     except Exception as error:
         return classify(error, endpoint)
     reply = read_reply(response, call, tariff)

@@ -1,18 +1,17 @@
 """Buying replicates look by look, and no more of them for a cell whose question is answered."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator
 
 from harness.analysis.stopping import Cell, answered, cell_of, primary_tests, rate_looks
 from harness.design.study import Study
+from harness.errors import InputError
 from harness.records import AnalysisPlan
 from harness.running.schedule import Schedule
 from harness.running.work import Job
 from harness.store.folder import RunFolder
+from harness.store.manifest import Manifest
 from harness.store.scores import read_scores
-
-log = logging.getLogger(__name__)
 
 
 class LookByLook:
@@ -59,12 +58,15 @@ class LookByLook:
         return cell_of(self._plan, job.model, job.script.trial.probe if job.script else None)
 
 
-def with_earlier_looks(plan: AnalysisPlan, earlier: AnalysisPlan) -> AnalysisPlan:
+def with_earlier_looks(plan: AnalysisPlan, manifest: Manifest) -> AnalysisPlan:
     """Looks that were taken at a folder's data cannot be taken back, so its intervals go on allowing for them."""
+    if all(invocation.status == "refused" for invocation in manifest.invocations):
+        return plan
+    earlier = manifest.analysis
     if earlier.looks and plan.looks and plan.looks != earlier.looks:
-        log.warning(
-            "This folder was looked at under another stopping rule, which its intervals do not allow for. "
-            "For a test at its stated level, run into a new folder."
+        raise InputError(
+            f"This folder was run with {len(earlier.looks)} looks at up to {earlier.looks[-1]} replicates, and no "
+            "interval allows for a change of rule. Give the same --looks and --replicates, or a new --out."
         )
     return plan.model_copy(
         update={"looks": plan.looks or earlier.looks, "half_width": plan.half_width or earlier.half_width}

@@ -86,7 +86,7 @@ def register(manifest: Manifest, study: Study, schedule: Schedule) -> Invocation
     experiment = study.experiment
     manifest.name, manifest.description = experiment.name, experiment.description
     manifest.experiment = experiment.name if experiment.sections else None
-    manifest.wording, manifest.analysis = study.wording, with_earlier_looks(study.analysis, manifest.analysis)
+    manifest.wording, manifest.analysis = study.wording, with_earlier_looks(study.analysis, manifest)
     for condition in study.conditions:
         manifest.conditions.setdefault(condition.name, History()).use(condition.definition)
     for program in study.programs:

@@ -56,6 +56,8 @@ def test_a_shown_delta_stops_its_model_alone_and_its_interval_allows_for_the_loo
 def test_a_later_command_without_the_rule_still_allows_for_the_looks(run, models):
     run(probe=design(), models=models[0], replicates=30, looks=3)
     assert run(probe=design(), models=models[1], replicates=2).deltas()["method"].str.contains("3 looks").all()
+    with pytest.raises(harness.InputError, match="change of rule"):
+        run(probe=design(), models=models[0], replicates=10, looks=2)
 
 
 def test_a_look_waits_for_every_trial_of_its_replicates(server, run, models):
