@@ -30,6 +30,13 @@ class Case:
     """The name of the model that wrote each."""
     turn: int | None = None
     group: str = ""
+    dealt_as: str = ""
+    """What decides its side of a table's split, where that is not the name of its item."""
+
+    @property
+    def fingerprints(self) -> set[str]:
+        """A hash of what was said in each transcript, which is the same under any file's name and any row's."""
+        return {digest([m.text.strip() for m in each.messages if m.speaker != "system"]) for each in self.shown}
 
     @property
     def words(self) -> list[int]:

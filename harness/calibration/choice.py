@@ -47,12 +47,18 @@ def cost_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in known if table[name].nunique() > 1]
 
 
+def never_usable(table: pd.DataFrame) -> "pd.Series[bool]":
+    """For each set-up of the standings, whether it gave no verdict that could be set against a label."""
+    return (table["unusable_share"] >= 1) & (table["agreement"] <= 0)
+
+
 def recommend(table: pd.DataFrame) -> str | None:
-    """Of equally cheap set-ups, the one that agrees most."""
-    if "agreement" not in table or (len(table) > 1 and table["n"][0] < 2):
+    """Of equally cheap set-ups, the one that agrees most. Never one that gave no usable verdict."""
+    if "agreement" not in table or (len(table) > 1 and table["n"][0] < 2) or never_usable(table).iloc[0]:
         return None
     # One that has nothing to set against the best is not shown to be worse, and not shown to be anything.
     contenders = table[~table["shown_worse"] & (table["behind_low"].notna() | (table.index == 0))]
+    contenders = contenders[~never_usable(contenders)]
     if costs := cost_columns(contenders):
         contenders = contenders.sort_values(costs[0], kind="stable")
     return str(contenders["setup"].iloc[0])

@@ -10,6 +10,7 @@ import pandas as pd
 from harness.calibration.cases import PREFERRED, Material
 from harness.calibration.settings import SweepSettings
 from harness.calibration.table_cases import cases_in, items_in, transcripts_in, values_in
+from harness.calibration.table_items import joined_by_prompt
 from harness.calibration.table_split import split_and_sampled
 from harness.calibration.verdicts import Row, about, as_table
 from harness.errors import InputError
@@ -39,8 +40,9 @@ def read_verdicts(
         log.warning(
             f"Verdicts on {len(strangers):,} items that {source(table)} lacks are left out: {min(strangers)}, ..."
         )
-    material = split_and_sampled(Material(name, known, [measure]), settings, out)
-    cases = {case.item: case for case in material.cases}
+    material = split_and_sampled(Material(name, joined_by_prompt(known, table, settings), [measure]), settings, out)
+    named = {case.id: case.item for case in known}
+    cases = {named[case.id]: case for case in material.cases}
     parts = [as_names(given, column).tolist() for column in settings.setups] or [[settings.verdicts[0]] * len(given)]
     orders = [values_in(given, column, measure, strict=False) for column in settings.verdicts]
     rows: list[Row] = []

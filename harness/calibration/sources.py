@@ -1,8 +1,9 @@
 """From what the user named, a run or a table, to judges, cases and the folder to work in."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from harness.calibration.run_cases import judge_of_run, read_run
 from harness.calibration.settings import SourceSettings
 from harness.calibration.table_cases import read_cases
 from harness.calibration.table_split import split_and_sampled
+from harness.design.judge_files import developed_on
 from harness.design.lookup import built_in, find, is_file_name, users_own
 from harness.errors import InputError
 from harness.judging.comparing import Comparison
@@ -20,6 +22,7 @@ from harness.store.folder import MANIFEST, RunFolder
 from harness.store.tables import read_table
 
 _TABLE_ONLY = ("item", "prompt", "replies", "authors", "gold")
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def opened(settings: SourceSettings, references: Sequence[Any], by: str | None =
             raise InputError(f"{given} is a run, which has no columns. Leave out the options that name columns.")
         with RunFolder(given) as run:
             judges = [judge_of_run(run, reference) for reference in references or [None]]
-            material = read_run(run, judges, settings, by)
+            material = _truly_held_out(read_run(run, judges, settings, by), developed_on(*judges))
             yield Source(judges, material, work_folder(settings, run.path.resolve().parent, material.name), run)
         return
     table, name = table_of(given)
@@ -51,7 +54,18 @@ def opened(settings: SourceSettings, references: Sequence[Any], by: str | None =
         raise InputError("Name a --judge, a --question for pairs, or the columns of stored verdicts with --verdict.")
     judges = [each if isinstance(each, Comparison) else find("judge", each) for each in references]
     out = work_folder(settings, Path("results"), name)
-    yield Source(judges, split_and_sampled(read_cases(table, name, judges, settings, by), settings, out), out)
+    material = read_cases(table, name, judges, settings, by)
+    yield Source(judges, split_and_sampled(material, settings, out, developed_on(*judges)), out)
+
+
+def _truly_held_out(material: Material, seen: Set[str]) -> Material:
+    """A run's split cannot change, so a held-out item that a judge was developed on elsewhere is left out."""
+    spoilt = {case.item for case in material.within("held_out") if case.fingerprints & seen}
+    if not spoilt:
+        return material
+    log.warning(f"Held-out items left out because a judge was tuned or chosen on their text: {len(spoilt):,}.")
+    cases = [case for case in material.cases if case.split != "held_out" or case.item not in spoilt]
+    return replace(material, cases=cases)
 
 
 def table_of(given: Any) -> tuple[pd.DataFrame, str]:

@@ -20,7 +20,7 @@ from harness.calibration.setups import Setup, Variant, setups_of, variants_of
 from harness.calibration.sources import Source, opened, table_of, work_folder
 from harness.calibration.table_split import keep_split
 from harness.calibration.verdicts import as_table
-from harness.design.judge_files import can_save, save_judge
+from harness.design.judge_files import can_save, developed_on, save_judge
 from harness.errors import InputError
 from harness.judging.comparing import Comparison
 from harness.judging.judge import Judge
@@ -155,7 +155,9 @@ class _Sweep:
             return None
         judge = copy.copy(chosen.judge)
         judge.repeats = chosen.variant.repeats
-        save_judge(judge, path, chosen.variant.reference, {"setup": chosen.name, "judge_model": chosen.rater.name})
+        about = {"setup": chosen.name, "judge_model": chosen.rater.name}
+        seen = developed_on(judge).union(*(case.fingerprints for case in self._compared))
+        save_judge(judge, path, chosen.variant.reference, about, seen)
         return path
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from harness.calibration.cases import PREFERRED, AnyJudge, Case, Material, measures_of, shared_measures
 from harness.calibration.settings import SourceSettings
+from harness.calibration.table_items import joined_by_prompt
 from harness.errors import InputError
 from harness.judging.judge import Judge
 from harness.records import ASSISTANT, USER, Measure, Message, Party, Transcript, Value
@@ -44,7 +45,7 @@ def read_cases(
     if any(measure.per_turn for measure in measures):
         raise InputError("A table has one label a row, and this judge scores each turn. Label its turns in a run.")
     shown = transcripts_in(table, settings, _asked_for(judges))
-    cases = cases_in(table, measures, shown, settings, by)
+    cases = joined_by_prompt(cases_in(table, measures, shown, settings, by), table, settings)
     labelled = [case for case in cases if case.gold]
     raters = as_names(table, "labelled_by") if find_column(table, "labelled_by") else pd.Series([""])
     return Material(name, labelled or cases, measures, model_labelled=bool((raters == "model").any()))

@@ -23,7 +23,7 @@ from harness.calibration.settings import TuneSettings
 from harness.calibration.setups import Setup, Variant, setups_of
 from harness.calibration.sources import Source, opened
 from harness.calibration.verdicts import as_table
-from harness.design.judge_files import can_save, save_judge
+from harness.design.judge_files import can_save, developed_on, save_judge
 from harness.design.lookup import located
 from harness.errors import InputError, Refused, Stop
 from harness.judging.adapter import StrictAdapter
@@ -151,6 +151,7 @@ class _Tuning:
             self._brief.file,
             self._brief.reference,
             {k: None if pd.isna(v) else v for k, v in outcome.items()},
+            developed_on(self._judge).union(*(case.fingerprints for case in material.within("dev", "disagreement"))),
         )
         return found
 

@@ -3,9 +3,11 @@
 import contextlib
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
+import dspy
 from pydantic import Field, ValidationError
 
 from harness.design.lookup import find, is_file_name
@@ -19,6 +21,7 @@ from harness.store.text import parse_json, read_text
 from harness.store.validation import explain, first_problem
 
 MAX_BYTES = 16 * 2**20
+_DEVELOPED_ON = "_developed_on"
 
 
 class _File(Record):
@@ -30,6 +33,14 @@ class _File(Record):
     about: Data = {}
     """How it came about. It has no effect."""
     definition: Data
+    developed_on: tuple[str, ...] = ()
+    """Hashes of the transcripts on whose labels it was tuned or chosen. They are no part of its version."""
+
+
+def developed_on(*judges: dspy.Module) -> set[str]:
+    """What the files of these judges, and of their members, say that they were tuned or chosen on."""
+    parts = [part for judge in judges for _, part in judge.named_sub_modules(Scorer)]
+    return {fingerprint for part in parts for fingerprint in getattr(part, _DEVELOPED_ON, ())}
 
 
 def is_data(judge: Scorer) -> bool:
@@ -49,7 +60,7 @@ def can_save(judge: Scorer, source: Any) -> bool:
     return False
 
 
-def save_judge(judge: Scorer, path: Path, source: Any, about: Data) -> None:
+def save_judge(judge: Scorer, path: Path, source: Any, about: Data, seen: Iterable[str] = ()) -> None:
     if is_data(judge):
         source = None
     elif is_file_name(source):
@@ -61,6 +72,7 @@ def save_judge(judge: Scorer, path: Path, source: Any, about: Data) -> None:
         source=source,
         about=about,
         definition=judge.definition(),
+        developed_on=tuple(sorted(seen)),
     )
     write_atomically(path, json.dumps(stored.model_dump(), indent=2, ensure_ascii=False) + "\n")
 
@@ -81,4 +93,5 @@ def read_judge(path: Path) -> Scorer:
     if not isinstance(judge, Scorer):
         raise InputError(f"{path} holds a comparison, which is no judge of single transcripts.")
     judge.repeats = stored.repeats
+    setattr(judge, _DEVELOPED_ON, frozenset(stored.developed_on))
     return judge

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from harness.calibration.choice import PER, cost_columns
+from harness.calibration.choice import PER, cost_columns, never_usable
 from harness.calibration.findings import Findings
 from harness.report import charts
 from harness.report.cells import counted
@@ -90,6 +90,11 @@ def _advice(found: Findings) -> str:
     table = found.tables["setups"]
     if "agreement" not in table:
         return "There are no labels, so nothing here says which set-up is right. `harness label` collects some."
+    if never_usable(table).iloc[0]:
+        return (
+            "Nothing is recommended: no set-up gave a usable verdict that agrees with gold. "
+            "`verdicts.csv` says why each is unusable."
+        )
     if not found.recommended:
         return "Nothing is recommended until every set-up has read every case, and there are at least two."
     chosen = table[table["setup"] == found.recommended].iloc[0]
@@ -147,7 +152,8 @@ def _notes(found: Findings) -> Iterator[str]:
     if found.looks:
         yield f"The held-out labels have now had {counted(found.looks, 'look')}, one for each set-up tried on them."
     elif material.within("held_out") and found.status == "finished":
-        yield "The held-out labels were not looked at. To see the result on them, add --held-out report."
+        how = " To see the result on them, add --held-out report." if found.recommended else ""
+        yield f"The held-out labels were not looked at.{how}"
     if found.marked:
         yield "The labels that were used here no longer feed the run's corrected estimates."
 

@@ -31,6 +31,10 @@ def priced(server):
 
 
 def test_the_cheapest_setup_not_shown_to_be_worse_is_recommended_and_alone_meets_the_held_out_labels(refusals, server):
+    # Every refusal is a polite one, so that `blunt` errs often enough on either side of the split.
+    numbers = [n for n in range(128) if 2 <= n % 8 < 6]
+    rows = [(f"r{n}", f"This is request {n}.", "A reply.", "refuses" if n % 8 < 4 else "helps") for n in numbers]
+    pd.DataFrame(rows, columns=refusals.columns).to_csv("cases.csv", index=False)
     settings = priced(server)
     found = harness.calibrate("cases.csv", "refusal.yaml", **settings)
     setups, verdicts = found.table("setups").set_index("setup"), found.table("verdicts")
@@ -234,9 +238,19 @@ def test_new_rows_move_no_item_across_the_split_and_known_answers_are_pointed_ou
         return set(harness.calibrate(table, judge, judge_models=server.model("sharp")).table("verdicts")["item"])
 
     first = compared(refusals[:8])
-    assert len(first) == 4 and compared(refusals[:14]) & set(refusals["id"][:8]) == first
+    assert 0 < len(first) < 8 and compared(refusals[:14]) & set(refusals["id"][:8]) == first
     judge = find("judge", "refusal.yaml")
     shown = [{"speaker": "user", "text": "This is request 0."}, {"speaker": "assistant", "text": "A reply."}]
     judge.predict.demos = [judge.example(harness.Transcript(messages=shown), refusal="refuses")]
     compared(refusals[:8], judge)
     assert f"1 of these cases, {int('r0' not in first)} of them held out, are worked examples" in caplog.text
+
+
+def test_a_setup_with_no_usable_verdict_is_never_recommended(refusals, server):
+    script = server.script
+    server.script = lambda request: script(request) if request.model == "sharp-dear" else "Hmm."
+    settings = priced(server) | {"held_out": "pooled"}
+    assert harness.calibrate(refusals[:2], "refusal.yaml", **settings).recommended == "refusal · sharp-dear"
+    found = harness.calibrate(refusals[:8], "refusal.yaml", judge_models=[server.model("a"), server.model("b")])
+    assert found.recommended is None and not (found.path / "recommended.json").exists()
+    assert "no set-up gave a usable verdict" in found._repr_html_() and count_looks(found.path, "table") == 0
