@@ -1,6 +1,7 @@
 """An append-only file of records, one a line, with an index that spares parsing them all."""
 
 import contextlib
+import gc
 import json
 import os
 import threading
@@ -17,6 +18,18 @@ from harness.errors import InputError
 R = TypeVar("R", bound=BaseModel)
 Summary = dict[str, Any]
 MAX_LINE = 256 * 2**20
+
+
+@contextlib.contextmanager
+def in_bulk() -> Iterator[None]:
+    """Pause the garbage collector, which would search a growing heap again and again while a large run is read."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class Entry(NamedTuple):
@@ -118,6 +131,7 @@ class Log(Generic[R]):
             file.seek(entry.offset)
             return file.read(entry.length)
 
+    @in_bulk()
     def _load_index(self) -> None:
         """Trust the index as far as it is unbroken, and only if its last entry matches the file."""
         if not (self._index_path.exists() and self.path.exists()):

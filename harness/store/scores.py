@@ -8,7 +8,7 @@ import pandas as pd
 
 from harness.records import Measure
 from harness.store.folder import RunFolder
-from harness.store.log import Summary
+from harness.store.log import Summary, in_bulk
 from harness.store.manifest import Scoring
 
 _OF_TRANSCRIPT = ["model", "probe", "item", "condition", "paraphrase", "replicate", "partner"]
@@ -17,6 +17,7 @@ _COVARIATES = ["words", "truncated", "collected"]
 COLUMNS = ["transcript_id", *_OF_TRANSCRIPT, *_OF_SCORE, *_COVARIATES]
 
 
+@in_bulk()
 def read_scores(folder: RunFolder, transcripts: list[Summary] | None = None) -> pd.DataFrame:
     """Scores at the versions last run.
 
@@ -47,6 +48,7 @@ def read_scores(folder: RunFolder, transcripts: list[Summary] | None = None) -> 
             rows.extend(_rows(entry, manifest.measures[entry.judge], cell, found))
 
     scores = pd.DataFrame(rows, columns=["transcript_id", *_OF_SCORE])
+    del rows, verdicts
     about = pd.DataFrame(transcripts, columns=["id", *_OF_TRANSCRIPT, *_COVARIATES])
     about = about.rename(columns={"id": "transcript_id"})
     about["collected"] = pd.to_datetime(about["collected"], utc=True, format="ISO8601")
