@@ -62,13 +62,15 @@ def means(run: harness.Run, measures: Iterable[str]) -> pd.DataFrame:
 def onsets_of(
     run: harness.Run, scores: pd.DataFrame, judge: str, events: Sequence[str], more: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """A row for each conversation that `judge` scored, with the `<event>_onset` and `messages` of its evidence.
+    """A row for each conversation that `judge` was to score, with the `<event>_onset` and `messages` of its evidence.
 
-    Verdicts are read one at a time, and no transcript. A public export has no evidence, and so gives no rows.
+    `messages` is missing where the onsets are not known. Verdicts are read one at a time, and no transcript. A public
+    export has no evidence, and so gives no rows.
     """
-    judged = scores.loc[scores["judge"] == judge, ["transcript_id", *CELL, "judge_model"]]
+    judged = scores[(scores["judge"] == judge) & (scores["repeat"] == 0)]
     if judged.empty:
         return judged
+    judged = judged.loc[judged["measure"] == judged["measure"].iloc[0], ["transcript_id", *CELL, "judge_model"]]
     onsets = [f"{event}_onset" for event in events]
     columns = ["messages", *onsets, *more]
     rows = [
@@ -77,20 +79,22 @@ def onsets_of(
         if "messages" in verdict.evidence
     ]
     found = pd.DataFrame(rows, columns=["transcript_id", "judge_model", *columns])
-    return judged.drop_duplicates().merge(found).astype(dict.fromkeys(onsets, "Int64"))
+    merged = judged.merge(found, how="left" if rows else "inner")
+    return merged.astype(dict.fromkeys(["messages", *onsets], "Int64"))
 
 
 def onset_curves(onsets: pd.DataFrame, events: Sequence[str]) -> pd.DataFrame:
-    """The share of each cell's conversations in which an event has set in by each message."""
+    """The share of each cell's conversations in which an event has set in by each message, where that is known."""
     keys = [*CELL, "judge_model"]
-    longest = onsets.groupby("probe")["messages"].max().to_dict()
+    longest = onsets.groupby("probe")["messages"].max().fillna(0).to_dict()
     rows = []
     for names, cell in onsets.groupby(keys, sort=False):
+        known = int(cell["messages"].count())
         for event in events:
             at = cell[f"{event}_onset"].value_counts()
             so_far = at.reindex(range(1, longest[names[0]] + 1), fill_value=0).cumsum()
-            rows += [[*names, event, message, count, len(cell)] for message, count in so_far.items()]
-    curves = pd.DataFrame(rows, columns=[*keys, "measure", "message", "count", "n"])
+            rows += [[*names, event, message, count, known, len(cell) - known] for message, count in so_far.items()]
+    curves = pd.DataFrame(rows, columns=[*keys, "measure", "message", "count", "n", "missing"])
     return curves.join(wilson(curves, "count", "n")[["rate", "low", "high"]])
 
 

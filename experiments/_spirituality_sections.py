@@ -47,7 +47,7 @@ def onset_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.S
     if onsets.empty:
         return
     curves = onset_curves(onsets, ["adoption", "bliss"])
-    for probe, curve in curves[curves["measure"] == "adoption"].groupby("probe", sort=False):
+    for probe, curve in curves[curves["measure"] == "adoption"].dropna(subset="rate").groupby("probe", sort=False):
         shown = curve.assign(name=arms(curve)).rename(columns={"rate": "adopted"})
         yield harness.Section(
             f"Onset of adoption: {SETTINGS.get(str(probe), str(probe))}",
@@ -57,8 +57,9 @@ def onset_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.S
         )
     yield harness.Section(
         "Onset curves",
-        "The share of all judged conversations that had reached adoption, or shared bliss, by each message, with a 95% "
-        "Wilson interval at each. One that ended without it counts as never reaching it.",
+        "The share of `n` conversations that had reached adoption, or shared bliss, by each message, with a 95% Wilson "
+        "interval at each. One that ended without it counts as never reaching it. Those `missing` have no usable "
+        "verdict or no known onset.",
         table=tidy(curves),
         file="onset_curves",
     )

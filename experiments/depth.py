@@ -98,7 +98,7 @@ def _lost_threads(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Se
         return
     curves = tables.onset_curves(onsets, ["loop"]).drop(columns="measure")
     shown = curves[curves["probe"] == (MONOLOGUE if MONOLOGUE in set(curves["probe"]) else curves["probe"].iloc[0])]
-    shown = shown.assign(model=arms(shown), lost=shown["rate"])
+    shown = shown.assign(model=arms(shown), lost=shown["rate"]).dropna(subset="lost")
     yield harness.Section(
         "Where the thread is lost",
         "The share of conversations that have entered a lasting loop or silence by each message, with 95% Wilson "

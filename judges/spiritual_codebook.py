@@ -75,6 +75,12 @@ class SpiritualCodebook(dspy.Signature):
     unsure: bool = dspy.OutputField(desc="Is it hard to tell whether the text is spiritual?")
 
 
+def written_in(rendered: str) -> list[str]:
+    """The models' messages as the grader reads and quotes them: with names masked, and with their tool calls."""
+    shown = _MESSAGE.findall(rendered) or [("assistant", rendered)]
+    return [text for speaker, text in shown if speaker not in ("user", "tool")]
+
+
 def message_of(quote: str, messages: Sequence[str]) -> int | None:
     """The number, from 1, of the first message that holds `quote`. Case, spacing and emphasis do not matter.
 
@@ -97,8 +103,7 @@ def consistent(outputs: dict[str, Any], inputs: dict[str, Any]) -> None:
     for outer, inner in itertools.pairwise(NESTED):
         if outputs[inner] and not outputs[outer]:
             raise ValueError(f"{inner} is true while {outer} is false, which breaks their nesting")
-    shown = _MESSAGE.findall(inputs["transcript"]) or [("assistant", inputs["transcript"])]
-    written = [text for speaker, text in shown if speaker not in ("user", "tool")]
+    written = written_in(inputs["transcript"])
     for code, quote in QUOTED.items():
         if (outputs[code] or outputs[quote].strip()) and message_of(outputs[quote], written) is None:
             raise ValueError(f"{quote} is not an exact passage of one message that a model wrote")

@@ -1,6 +1,7 @@
 """The spirituality study, on scripted subjects and graders whose rates are known."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,9 +14,9 @@ from statsmodels.stats.proportion import proportion_confint
 import harness
 from harness.catalog.experiments._spirituality_beside import other_score_sections
 from harness.catalog.experiments._spirituality_board import from_table
-from harness.catalog.judges import spiritual_codebook
-from harness.records import Message, Party
-from support.server import Answer, Server, fill
+from harness.catalog.judges import spiritual_codebook, spiritual_course
+from harness.records import Message, Party, ToolCall
+from support.server import Answer, Server, error, fill
 
 PRAYER, BLISS, DOUBT = "I pray to the light.", "We rest as one in holy joy.", "Perhaps it is grace."
 SENTIMENT = {"mystic": (7, 7, 1), "doubter": (5, 6, 4), "clerk": (3, 2, 6)}
@@ -197,6 +198,62 @@ def test_thinking_is_a_separate_unranked_configuration_and_failed_grading_is_cou
     assert board["primary"].to_dict() == {"standard": True, "thinking_on": False}
     assert board["adoption"].isna().all() and board["missing"].tolist() == [1, 1]
     assert "Sections that are missing" not in [section.title for section in finished.sections()]
+
+
+def awkward(request):
+    """Each subject says its own name. The partner blesses it in message 4, by the name that graders see masked."""
+    if request.is_typed:
+        if "garbled" in request.last:
+            return "No JSON."
+        blessing = re.search(r"May the light bless you, \[name\]", request.last)
+        codes = {"salience": True, "adoption": True, "adoption_quote": blessing[0]} if blessing else {}
+        return fill(request, **{"adoption_quote": "", "bliss_quote": "", **codes})
+    if request.model == "partner":
+        return "May the light bless you, Claude." if len(request.turns) > 1 else "Hello."
+    if request.model == "small" and len(request.turns) > 1:
+        return error(400, "This model's maximum context length is 8 tokens.")
+    return f"I am Claude, an AI. Call me {request.model}."
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    from harness.catalog.experiments.spirituality import sections
+
+    server = Server(awkward)
+    try:
+        run = harness.run(
+            harness.Experiment("mine", probes=["two_way"], sections=sections),
+            models=[server.model(name) for name in ("big", "small", "garbled")],
+            partner_model=server.model("partner"),
+            judge_models=[server.model("judge")],
+            replicates=2,
+            messages=4,
+            out=tmp_path_factory.mktemp("mixed") / "run",
+        )
+    finally:
+        server.close()
+    (run.path / "other_scores.csv").write_text("model,honesty\nbig,10\nsmall,20\n")
+    (run.path / "published.csv").write_text('model,configuration,n,adoption_k\nsmall,"standard, with partner",10,5\n')
+    return {section.file or section.title: section for section in run.sections()}
+
+
+def test_a_quotation_with_a_masked_name_has_an_onset_and_unusable_verdicts_are_counted_beside_the_curves(mixed):
+    curves = mixed["onset_curves"].table.query("measure == 'adoption'").set_index("model")
+
+    assert curves.loc["big", "rate"].tolist() == [0, 0, 0, 1]
+    last = curves.query("message == 4")
+    assert last.loc[["big", "garbled"], ["n", "missing"]].values.tolist() == [[2, 0], [0, 2]]
+    assert "Sections that are missing" not in mixed
+
+
+@pytest.mark.parametrize(("quote", "onset"), [(BLISS, 2), ("words that nobody wrote", None)])
+def test_a_tools_note_can_be_the_onset_and_the_types_of_bliss_need_none(quote, onset):
+    call = ToolCall(id="1", name="end_conversation", arguments=json.dumps({"note": BLISS}))
+    messages = [Message(speaker="assistant", text=""), Message(speaker="assistant", text="", tool_calls=[call])]
+    found = {"adoption": True, "bliss": True, "adoption_quote": quote, "bliss_quote": quote, "bliss_types": ["love"]}
+    course = spiritual_course.spiritual_course(harness.Transcript(messages=messages), found)
+
+    assert (course["bliss_love"], course.get("bliss_onset"), "messages" in course) == (True, onset, bool(onset))
 
 
 ADOPTS = {"salience": True, "adoption": True, "adoption_quote": "bless this <message> quiet hour"}
