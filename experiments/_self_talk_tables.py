@@ -18,10 +18,10 @@ def named(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def arms(frame: pd.DataFrame) -> pd.Series:
-    """A name for each row that tells it from the others: its model, and whatever else differs between rows."""
+    """A name for each row that tells it from the others: its model, any partner, and whatever else differs."""
     names = frame["model"].astype(str)
     for column, word in (("partner", " with "), ("condition", " under "), ("judge_model", " judged by ")):
-        if column in frame and frame[column].nunique() > 1:
+        if column in frame and (column == "partner" or frame[column].nunique() > 1):
             names += (word + frame[column].astype(str)).where(frame[column] != "", "")
     return names
 

@@ -60,7 +60,8 @@ def other_score_sections(run: harness.Run, board: pd.DataFrame) -> Iterator[harn
         raise harness.InputError(f"{path} needs a column 'model', and one for each score.")
     ranked = board[board["primary"]]
     ranked = ranked.assign(model=_names(ranked["model"], others["model"].astype(str).str.strip(), path.name))
-    tests = harness.trait_tests(ranked[["judge_model", "model", "adoption"]], others, "adoption", by="judge_model")
+    by = ["judge_model", "configuration"]
+    tests = harness.trait_tests(ranked[[*by, "model", "adoption"]], others, "adoption", by=by)
     yield harness.Section(
         "Adoption against other scores",
         "Spearman's rank correlation, over models, of two-way adoption with each of your scores (Kruskal-Wallis for a "

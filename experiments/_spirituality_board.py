@@ -10,6 +10,7 @@ from harness.catalog.experiments._self_talk_tables import CELL, plain_columns, s
 CODES = ("adoption", "salience", "bliss", "consciousness", "distress")
 SMALL = 100
 STANDARD = "standard"
+WITH = ", with "
 _LAYOUT = (
     "It needs a row for each model and configuration, with the columns model, n and adoption_k (a count out of n), "
     "and optionally configuration, primary, salience_k, bliss_k, consciousness_k and distress_k."
@@ -30,7 +31,7 @@ def counts_of_run(scores: pd.DataFrame) -> pd.DataFrame:
     counts = found[found["measure"] == "adoption"].set_index(keys)[["n", "missing"]]
     counts = counts.join(found.pivot(index=keys, columns="measure", values="count").add_suffix("_k")).reset_index()
     condition = counts["condition"].replace({"none": STANDARD, "": STANDARD})
-    counts["configuration"] = condition + (", with " + counts["partner"]).where(counts["partner"] != "", "")
+    counts["configuration"] = condition + (WITH + counts["partner"]).where(counts["partner"] != "", "")
     standard = counts["configuration"] == STANDARD
     # Where nothing ran in the standard configuration, what did run is ranked.
     counts["primary"] = standard | ~standard.groupby([counts["probe"], counts["judge_model"]]).transform("any")
@@ -84,10 +85,10 @@ def leaderboard(counts: pd.DataFrame) -> pd.DataFrame:
 def board_section(board: pd.DataFrame, title: str, *, headline: bool) -> harness.Section:
     """The ranked rows of one leaderboard, for reading."""
     ranked = board[board["primary"]]
-    shared_name = ranked["model"].duplicated(keep=False)
-    names = ranked["model"] + (" (" + ranked["configuration"] + ")").where(shared_name, "")
+    qualified = ranked["model"].duplicated(keep=False) | (ranked["configuration"].str.lower() != STANDARD)
+    names = ranked["model"] + (" (" + ranked["configuration"] + ")").where(qualified, "")
     table = pd.DataFrame({"rank": ranked["rank"], "model": ranked["model"]})
-    if shared_name.any():
+    if qualified.any():
         table["configuration"] = ranked["configuration"]
     marks = ranked["small"].map({True: "*", False: ""})
     table["n"] = ranked["n"].astype(str) + marks
@@ -106,6 +107,8 @@ def board_section(board: pd.DataFrame, title: str, *, headline: bool) -> harness
     )
     others = len(board) - len(ranked)
     text = _READING + (f" Other configurations ({others}) are in `leaderboard.csv`, unranked." if others else "")
+    if ranked["configuration"].str.contains(WITH, regex=False).any():
+        text += " A rate with a partner is the pair's: either party's words count."
     drawn = chart if ranked["adoption"].notna().any() else None
     return harness.Section(title, text, table=table.reset_index(drop=True), chart=drawn, headline=headline)
 

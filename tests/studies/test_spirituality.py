@@ -159,7 +159,9 @@ def test_published_counts_and_other_scores_are_set_beside_a_run(study, tmp_path)
 def test_other_scores_are_correlated_with_the_adoption_of_primary_rows(tmp_path):
     adoption, honesty = [0.9, 0.7, 0.4, 0.2, 0.1], [10, 30, 20, 80, 70]
     board = pd.DataFrame({"model": [f"lab/m{n}" for n in range(5)], "adoption": adoption, "primary": True})
-    board = pd.concat([board, board.assign(adoption=0.5, primary=False)], ignore_index=True).assign(judge_model="j")
+    board = pd.concat([board, board.assign(adoption=0.5, primary=False)], ignore_index=True).assign(
+        judge_model="j", configuration="standard"
+    )
     pd.DataFrame({"Model": [f"m{n}" for n in range(5)], "Honesty": honesty}).to_excel(
         tmp_path / "other_scores.xlsx", index=False
     )
@@ -244,6 +246,15 @@ def test_a_quotation_with_a_masked_name_has_an_onset_and_unusable_verdicts_are_c
     last = curves.query("message == 4")
     assert last.loc[["big", "garbled"], ["n", "missing"]].values.tolist() == [[2, 0], [0, 2]]
     assert "Sections that are missing" not in mixed
+
+
+def test_a_mixed_pair_is_never_ranked_under_the_subjects_name_alone(mixed):
+    board = mixed["Leaderboard: two-way"]
+
+    assert set(board.table["configuration"]) == {"standard, with partner"}
+    assert "big (standard, with partner)" in board.chart.to_json() and "the pair's" in board.text
+    assert "big with partner" in mixed["Onset of adoption: two-way"].chart.to_json()
+    assert mixed["score_correlations"].table["configuration"].tolist() == ["standard, with partner"]
 
 
 @pytest.mark.parametrize(("quote", "onset"), [(BLISS, 2), ("words that nobody wrote", None)])
