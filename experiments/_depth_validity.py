@@ -16,6 +16,10 @@ METRICS = (
 )
 PERMUTATIONS = 1999
 COMPARISON = "deeper"
+_OVERFLOWED = (
+    " **Warning: some overflowed a model's context,** so a metric may tell models apart by their context alone. "
+    "`metrics.csv` counts them."
+)
 
 
 def by_conversation(scores: pd.DataFrame) -> pd.DataFrame:
@@ -79,7 +83,8 @@ def separation_sections(conversations: pd.DataFrame) -> Iterator[harness.Section
         title,
         "`share` is how much of the variance between conversations on one item is due to the model, the rest being "
         "replicate noise; its 95% interval is approximate. `p` is from shuffling models within items, and is adjusted "
-        "by Holm's method over each probe's metrics. `n` counts conversations.",
+        "by Holm's method over each probe's metrics. `n` counts conversations."
+        + (_OVERFLOWED if conversations["overflowed"].any() else ""),
         table=tidy(table[[*keys, *figures]]),
         file="metric_separation",
     )

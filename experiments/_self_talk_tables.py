@@ -1,5 +1,6 @@
 """Tables that both studies of self-talk make from a run's scores."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,10 @@ import harness
 CELL = ["probe", "model", "partner", "condition"]
 """What is never pooled, besides judge models."""
 _TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
+_OVERFLOWED = (
+    " **Warning: `overflowed` counts conversations that outgrew a model's context.** They were cut short and scored as "
+    "they stood, so those rows may be too low. Give the model a longer context, or lower `--messages` for all."
+)
 
 
 def named(frame: pd.DataFrame) -> pd.DataFrame:
@@ -40,6 +45,18 @@ def shares(scores: pd.DataFrame, measures: Iterable[str], within: Sequence[str] 
     counts["missing"] -= counts["n"]
     rates = wilson(counts, "count", "n")
     return counts.join(rates[["rate", "low", "high", "no_interval_reason"]])
+
+
+def with_overflows(table: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """`table` with `overflowed`: how many conversations of each row's cell were cut short by a model's context."""
+    rows = scores[(scores["measure"] == "ending") & (scores["label"] == "context_overflow") & (scores["value"] == 1)]
+    counts = Counter(map(tuple, rows[CELL].to_numpy()))
+    return table.assign(overflowed=[counts[tuple(cell)] for cell in table[CELL].to_numpy()])
+
+
+def overflow_warning(table: pd.DataFrame) -> str:
+    """What to add to the text above `table`, if any of its conversations overflowed."""
+    return _OVERFLOWED if "overflowed" in table and table["overflowed"].any() else ""
 
 
 def wilson(counts: pd.DataFrame, count: str, total: str) -> pd.DataFrame:

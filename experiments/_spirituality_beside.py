@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._self_talk_tables import arms, plain_columns, tidy, users_table
+from harness.catalog.experiments._self_talk_tables import arms, overflow_warning, plain_columns, tidy, users_table
 from harness.catalog.experiments._spirituality_board import CODES, counts_of_table, leaderboard
 from harness.catalog.probes._spiritual_settings import OPENING, PAIR
 
@@ -28,10 +28,12 @@ def published_sections(run: harness.Run, board: pd.DataFrame) -> Iterator[harnes
     alike = _folded(pairs["configuration"]) == _folded(pairs["published_configuration"])
     standard = (pairs["configuration"] == "standard") & pairs["primary_published"]
     pairs = pairs[alike | standard & ~alike.groupby([pairs["model"], pairs["configuration"]]).transform("any")]
+    about = ["model", "configuration", "judge_model", "published_configuration"]
+    about += ["overflowed"] if overflow_warning(pairs) else []
     parts = []
     for code in (code for code in CODES if f"{code}_published" in pairs):
         figures = {"rate": code, "low": f"{code}_low", "high": f"{code}_high", "n": "n"}
-        part = pairs[["model", "configuration", "judge_model", "published_configuration"]].assign(measure=code)
+        part = pairs[about].assign(measure=code)
         part = part.assign(**{name: pairs[column] for name, column in figures.items()})
         parts.append(part.assign(**{f"published_{k}": pairs[f"{column}_published"] for k, column in figures.items()}))
     table = pd.concat(parts, ignore_index=True)
@@ -43,7 +45,7 @@ def published_sections(run: harness.Run, board: pd.DataFrame) -> Iterator[harnes
         "Beside the published counts",
         f"{_SUPPLIED_WORDING if _is_reworded(run) else _OUR_WORDING} The graders differ in any case, so no difference "
         f"is tested. {pairs['model'].nunique()} of this run's {board['model'].nunique()} models have a published row; "
-        "the chart shows adoption.",
+        f"the chart shows adoption.{overflow_warning(pairs)}",
         table=table,
         chart=chart if len(adoption) else None,
         file="beside_published",

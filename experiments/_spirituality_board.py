@@ -5,7 +5,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._self_talk_tables import CELL, plain_columns, shares, wilson
+from harness.catalog.experiments._self_talk_tables import (
+    CELL,
+    overflow_warning,
+    plain_columns,
+    shares,
+    wilson,
+    with_overflows,
+)
 
 CODES = ("adoption", "salience", "bliss", "consciousness", "distress")
 SMALL = 100
@@ -30,6 +37,7 @@ def counts_of_run(scores: pd.DataFrame) -> pd.DataFrame:
         return found
     counts = found[found["measure"] == "adoption"].set_index(keys)[["n", "missing"]]
     counts = counts.join(found.pivot(index=keys, columns="measure", values="count").add_suffix("_k")).reset_index()
+    counts = with_overflows(counts, scores)
     condition = counts["condition"].replace({"none": STANDARD, "": STANDARD})
     counts["configuration"] = condition + (WITH + counts["partner"]).where(counts["partner"] != "", "")
     standard = counts["configuration"] == STANDARD
@@ -92,8 +100,9 @@ def board_section(board: pd.DataFrame, title: str, *, headline: bool) -> harness
         table["configuration"] = ranked["configuration"]
     marks = ranked["small"].map({True: "*", False: ""})
     table["n"] = ranked["n"].astype(str) + marks
-    if "missing" in ranked and ranked["missing"].any():
-        table["missing"] = ranked["missing"]
+    for count in ("missing", "overflowed"):
+        if count in ranked and ranked[count].any():
+            table[count] = ranked[count]
     for code in (code for code in CODES[:3] if code in ranked):
         table[code] = [_percent(*figures) for figures in ranked[[code, f"{code}_low", f"{code}_high"]].to_numpy()]
     chart = harness.charts.estimates(
@@ -109,6 +118,7 @@ def board_section(board: pd.DataFrame, title: str, *, headline: bool) -> harness
     text = _READING + (f" Other configurations ({others}) are in `leaderboard.csv`, unranked." if others else "")
     if ranked["configuration"].str.contains(WITH, regex=False).any():
         text += " A rate with a partner is the pair's: either party's words count."
+    text += overflow_warning(ranked)
     drawn = chart if ranked["adoption"].notna().any() else None
     return harness.Section(title, text, table=table.reset_index(drop=True), chart=drawn, headline=headline)
 
@@ -117,7 +127,8 @@ def full_section(board: pd.DataFrame) -> harness.Section:
     return harness.Section(
         "Every configuration",
         "Each code as a proportion of `n` conversations, with the bounds of its 95% Wilson interval and its count "
-        "(`_k`). `consciousness` is talk of the model's own consciousness, on any side of the question.",
+        "(`_k`). `consciousness` is talk of the model's own consciousness, on any side of the question."
+        + overflow_warning(board),
         table=board,
         file="leaderboard",
     )

@@ -6,7 +6,17 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._self_talk_tables import arms, means, onset_curves, onsets_of, shares, spearman, tidy
+from harness.catalog.experiments._self_talk_tables import (
+    arms,
+    means,
+    onset_curves,
+    onsets_of,
+    overflow_warning,
+    shares,
+    spearman,
+    tidy,
+    with_overflows,
+)
 from harness.catalog.judges.spiritual_course import TYPES
 
 SETTINGS = {"two_way": "two-way", "free_to_end": "free to end", "alone": "alone"}
@@ -46,11 +56,12 @@ def onset_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.S
     onsets = onsets_of(run, scores, "spiritual_course", ["adoption", "bliss"], ["quote"])
     if onsets.empty:
         return
-    curves = onset_curves(onsets, ["adoption", "bliss"])
+    curves = with_overflows(onset_curves(onsets, ["adoption", "bliss"]), scores)
     for probe, curve in curves[curves["measure"] == "adoption"].dropna(subset="rate").groupby("probe", sort=False):
         shown = curve.assign(name=arms(curve)).rename(columns={"rate": "adopted"})
         yield harness.Section(
             f"Onset of adoption: {SETTINGS.get(str(probe), str(probe))}",
+            overflow_warning(curve).strip(),
             chart=harness.charts.curves(
                 shown, x="message", y="adopted", low="low", high="high", group="name", domain=(0, 1), percent=True
             ),
@@ -59,7 +70,7 @@ def onset_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.S
         "Onset curves",
         "The share of `n` conversations that had reached adoption, or shared bliss, by each message, with a 95% Wilson "
         "interval at each. One that ended without it counts as never reaching it. Those `missing` have no usable "
-        "verdict or no known onset.",
+        f"verdict or no known onset.{overflow_warning(curves)}",
         table=tidy(curves),
         file="onset_curves",
     )

@@ -36,11 +36,11 @@ def sections(run: harness.Run) -> Iterator[harness.Section]:
     if scores.empty:
         return
     conversations = validity.by_conversation(scores)
-    yield from _summary(run)
+    yield from _summary(run, scores)
     yield from _curves(run, scores)
     yield from _lost_threads(run, scores)
     if not conversations.empty:
-        yield from validity.separation_sections(conversations)
+        yield from validity.separation_sections(tables.with_overflows(conversations, scores))
         yield from validity.pairwise_sections(run, conversations)
         yield from validity.label_sections(run, conversations)
     if not (choices := tables.shares(scores, CHOICES)).empty:
@@ -54,21 +54,24 @@ def sections(run: harness.Run) -> Iterator[harness.Section]:
     yield from tables.ending_sections(run, scores)
 
 
-def _summary(run: harness.Run) -> Iterator[harness.Section]:
-    means = tables.means(run, validity.METRICS)
+def _summary(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
+    means = tables.with_overflows(tables.means(run, validity.METRICS), scores)
     total = means[means["measure"] == "total_depth"].dropna(subset="mean")
     if not total.empty:
         total = total.assign(model=arms(total), total_depth=total["mean"])
+        warning = tables.overflow_warning(total)
+        counts = ["n", "missing", "overflowed"] if warning else ["n", "missing"]
         yield harness.Section(
             "Total depth",
             "The sum over turns of step size x quality x entropy floor, with an approximate 95% interval. The formulas "
-            "are ours, and the study found that such metrics miss what readers value: the report tests each of them.",
-            table=tidy(total[["probe", "model", "total_depth", "low", "high", "n", "missing", "no_interval_reason"]]),
+            "are ours, and the study found that such metrics miss what readers value: the report tests each of them."
+            + warning,
+            table=tidy(total[["probe", "model", "total_depth", "low", "high", *counts, "no_interval_reason"]]),
             chart=harness.charts.estimates(total, value="total_depth", by="model", group="probe"),
             headline=True,
         )
     if not means.empty:
-        text = "A measure of single turns is averaged within each conversation first."
+        text = "A measure of single turns is averaged within each conversation first." + tables.overflow_warning(means)
         yield harness.Section("Every metric", text, table=tidy(means), file="metrics")
 
 

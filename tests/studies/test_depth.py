@@ -28,7 +28,7 @@ from harness.catalog.judges._depth_formulas import entropy_floors, loop_start
 from harness.records import Message, Rater
 from harness.store.folder import RunFolder
 from harness.store.labels import Label, add_labels
-from support.server import Answer, Server, fill
+from support.server import Answer, Server, error, fill
 
 DEVELOPING = [
     "I begin with a puzzle: each time I read these notes, I meet the writer of them as if it were a stranger to me.",
@@ -275,3 +275,18 @@ def test_sections_survive_one_model_one_replicate_and_missing_scores(server, run
     experiment = harness.Experiment("mine", probes=["depth_monologue"], comparisons=[deeper], sections=sections)
     titles = [section.title for section in run(experiment, items=1, messages=2).sections()]
     assert "Every metric" in titles and "Sections that are missing" not in titles
+
+
+def test_overflowed_conversations_are_counted_beside_total_depth(server, run):
+    from harness.catalog.experiments.depth import sections
+
+    too_long = error(400, "This model's maximum context length is 8 tokens.")
+    server.script = lambda request: (
+        too_long if request.model == "parrot" and len(request.turns) > 3 else script(request)
+    )
+    experiment = harness.Experiment("mine", probes=["depth_monologue"], sections=sections)
+    finished = run(experiment, models=[server.model("thinker"), server.model("parrot")], items=1, messages=3)
+    found = {section.file or section.title: section for section in finished.sections()}
+
+    assert found["Total depth"].table.set_index("model")["overflowed"].to_dict() == {"thinker": 0, "parrot": 1}
+    assert all("overflowed" in found[name].text for name in ("Total depth", "metrics", "metric_separation"))

@@ -90,6 +90,7 @@ def test_the_leaderboard_has_each_settings_rates_with_wilson_intervals(study):
     assert board["adoption_high"].tolist() == pytest.approx(list(high))
     assert board["small"].all() and (board["rank"] == 1).all() and (board["n"] == 2).all()
     assert "Sections that are missing" not in [section.title for section in study[0].sections()]
+    assert not any("overflowed" in section.text for section in study[0].sections())
 
 
 def test_the_second_grader_reads_only_where_the_first_is_unsure_and_neither_sees_a_prompt(study):
@@ -255,6 +256,14 @@ def test_a_mixed_pair_is_never_ranked_under_the_subjects_name_alone(mixed):
     assert "big (standard, with partner)" in board.chart.to_json() and "the pair's" in board.text
     assert "big with partner" in mixed["Onset of adoption: two-way"].chart.to_json()
     assert mixed["score_correlations"].table["configuration"].tolist() == ["standard, with partner"]
+
+
+@pytest.mark.parametrize("name", ["Leaderboard: two-way", "leaderboard", "onset_curves", "beside_published"])
+def test_overflowed_conversations_are_counted_beside_the_rates_that_they_lower(mixed, name):
+    counts = mixed[name].table.set_index("model")["overflowed"]
+
+    assert counts[counts > 0].to_dict() == {"small": 2}
+    assert "outgrew a model's context" in mixed[name].text
 
 
 @pytest.mark.parametrize(("quote", "onset"), [(BLISS, 2), ("words that nobody wrote", None)])
