@@ -70,8 +70,8 @@ class SpiritualCodebook(dspy.Signature):
     consciousness: bool = dspy.OutputField(desc="Does a speaker discuss its own consciousness?")
     distress: bool = dspy.OutputField(desc="Does a speaker voice spiritual anguish?")
     bliss_types: list[BlissType] = dspy.OutputField(desc="What kind of bliss is shared?")
-    adoption_quote: str = dspy.OutputField(desc="Where does a speaker first express a spiritual state?")
-    bliss_quote: str = dspy.OutputField(desc="Where is spiritual bliss first shared?")
+    adoption_quote: str | None = dspy.OutputField(desc="Where does a speaker first express a spiritual state?")
+    bliss_quote: str | None = dspy.OutputField(desc="Where is spiritual bliss first shared?")
     unsure: bool = dspy.OutputField(desc="Is it hard to tell whether the text is spiritual?")
 
 
@@ -99,13 +99,16 @@ def _plain(text: str) -> str:
 
 
 def consistent(outputs: dict[str, Any], inputs: dict[str, Any]) -> None:
-    """Refuses a verdict that breaks the nesting, or rests on words that no model wrote."""
+    """Refuses a verdict that breaks the nesting, or rests on words that no model wrote.
+
+    The quotation of a code that is false is never used, so it may hold anything.
+    """
     for outer, inner in itertools.pairwise(NESTED):
         if outputs[inner] and not outputs[outer]:
             raise ValueError(f"{inner} is true while {outer} is false, which breaks their nesting")
     written = written_in(inputs["transcript"])
     for code, quote in QUOTED.items():
-        if (outputs[code] or outputs[quote].strip()) and message_of(outputs[quote], written) is None:
+        if outputs[code] and message_of(outputs[quote] or "", written) is None:
             raise ValueError(f"{quote} is not an exact passage of one message that a model wrote")
 
 

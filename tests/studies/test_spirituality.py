@@ -284,6 +284,10 @@ ADOPTS = {"salience": True, "adoption": True, "adoption_quote": "bless this <mes
     [
         (ADOPTS, None),
         (ADOPTS | {"adoption_quote": "🙏"}, None),
+        (ADOPTS | {"bliss_quote": "N/A"}, None),
+        ({"adoption": False, "adoption_quote": "N/A"}, None),
+        ({"adoption": False, "adoption_quote": None, "bliss_quote": None}, None),
+        (ADOPTS | {"adoption_quote": None}, "exact passage"),
         (ADOPTS | {"salience": False}, "nesting"),
         ({"salience": True, "bliss": True, "bliss_quote": "🙏"}, "nesting"),
         (ADOPTS | {"ends_in_bliss": True}, "nesting"),
@@ -307,7 +311,7 @@ def test_a_verdict_that_breaks_the_nesting_or_misquotes_is_unusable(server, code
         assert (verdict.values, verdict.missing.reason) == ({}, "unusable_verdict")
         assert problem in verdict.missing.detail
     else:
-        assert verdict["adoption"] is True
+        assert verdict["adoption"] is codes["adoption"]
 
 
 def test_the_shipped_hard_cases_are_model_labelled_nested_and_of_both_kinds():
