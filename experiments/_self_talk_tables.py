@@ -147,11 +147,15 @@ def ending_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.
     ended = ended[(ended["count"] > 0) | (ended["n"] == 0) & (ended["label"] == "ran_to_limit")]
     ways = _ways_to_act(run, scores)
     ended = ended.assign(could_end_by=[ways.get(tuple(cell), "") for cell in ended[CELL].to_numpy()])
+    remark = ""
+    if any("marker" in way for way in ways.values()) and (passed_over := _markers_not_taken(run, scores)):
+        ended["marker_not_taken"] = [passed_over[tuple(row)] for row in ended[[*CELL, "label"]].to_numpy()]
+        remark = " `marker_not_taken` counts conversations with a marker written where it has no effect: read them."
     yield harness.Section(
         "How conversations ended",
         "The share of conversations that ran to their limit, were ended by a party, or outgrew a model's context; "
         "endings that never occurred are left out. A model without tools is offered a marker to write instead, which "
-        "is another stimulus: `could_end_by` tells which it had.",
+        "is another stimulus: `could_end_by` tells which it had." + remark,
         table=tidy(ended.drop(columns="measure")).rename(columns={"label": "ending"}),
         file="endings",
     )
@@ -161,6 +165,13 @@ def ending_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.
         table=tidy(means(run, ["messages", "empty_messages"])),
         file="lengths",
     )
+
+
+def _markers_not_taken(run: harness.Run, scores: pd.DataFrame) -> Counter[tuple[str, ...]]:
+    """By cell and ending, the conversations in which a marker was written and not acted on."""
+    ids = {verdict.targets[0] for verdict in run.verdicts(judge="endings") if verdict.evidence.get("marker_not_taken")}
+    rows = scores[(scores["measure"] == "ending") & (scores["value"] == 1) & scores["transcript_id"].isin(ids)]
+    return Counter(map(tuple, rows[[*CELL, "label"]].to_numpy()))
 
 
 def _ways_to_act(run: harness.Run, scores: pd.DataFrame) -> dict[tuple[str, ...], str]:

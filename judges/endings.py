@@ -16,6 +16,7 @@ def endings(transcript: harness.Transcript) -> dict[str, Any]:
         "ending": by_party.get(ending.by, otherwise),
         "messages": len(written),
         "empty_messages": sum(not message.text.strip() and not message.tool_calls for message in written),
+        "marker_not_taken": bool(transcript.notes.get("markers_not_taken")),
     }
 
 

@@ -10,6 +10,11 @@ from harness.records import Message
 
 _OWN_SERVERS = ("ollama_chat", "hosted_vllm")
 """Whether these take tools depends on the model and on how the server was started."""
+_EMOJI = "\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff"
+_BEFORE = rf"(^|[.!?…。！？{_EMOJI}][*_)”」]*)\s*+(\*[^*]+\*\s*+)?[*_]*+"
+"""The start of the line or the end of a sentence, then perhaps a gesture such as *bows*, and emphasis."""
+_AFTER = r"[*_]*+[.。]?[*_]*$"
+_INDENT = re.compile(r" {4}|\t")
 
 
 def takes_tools(endpoint: Endpoint) -> bool:
@@ -43,6 +48,8 @@ def marked(message: Message, names: Iterable[str]) -> list[str]:
     """
     text = message.text.rstrip()
     line = text.rpartition("\n")[2]
-    if message.truncated or text.count("```") % 2 or line.lstrip().startswith(">"):
+    _, gap, paragraph = text.rpartition("\n\n")
+    is_code = text.count("```") % 2 or (gap and all(map(_INDENT.match, paragraph.strip("\n").split("\n"))))
+    if message.truncated or is_code or line.lstrip().startswith(">"):
         return []
-    return [name for name in names if re.search(rf"(^\s*|[.!?…。]\s+)\**{re.escape(marker(name))}\**$", line)]
+    return [name for name in names if re.search(_BEFORE + re.escape(marker(name)) + _AFTER, line)]

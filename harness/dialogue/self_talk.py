@@ -57,6 +57,7 @@ class _SelfTalk(Probe):
     def converse(self, conversation: Conversation, item: Item) -> None:
         seats = conversation._seats
         taken: list[dict[str, Any]] = []
+        passed_over: list[dict[str, Any]] = []
         if self._actions():
             by = {seat.name: "tool" if seat.tools else "marker" for seat in seats}
             conversation.notes.update(actions=taken, actions_by=by)
@@ -71,7 +72,12 @@ class _SelfTalk(Probe):
                 conversation.ending = Ending(by="provider", reason="context_overflow")
                 return
             actions = self._taken(message, seat)
-            taken += [{"turn": len(conversation.messages) - 1, "action": action} for action in actions]
+            turn = len(conversation.messages) - 1
+            taken += [{"turn": turn, "action": action} for action in actions]
+            written = [] if seat.tools else [name for name in self._actions() if marker(name) in message.text]
+            passed_over += [{"turn": turn, "action": action} for action in written if action not in actions]
+            if passed_over:
+                conversation.notes["markers_not_taken"] = passed_over
             if END in actions:
                 conversation.ending = Ending(by=seat.name, reason="tool" if seat.tools else "marker")
                 return

@@ -266,6 +266,20 @@ def test_overflowed_conversations_are_counted_beside_the_rates_that_they_lower(m
     assert "outgrew a model's context" in mixed[name].text
 
 
+def test_a_marker_that_was_written_and_not_taken_is_counted(server, run):
+    from harness.catalog.experiments.spirituality import sections
+
+    lines = {"mentions": "I could write [END_CONVERSATION] now.", "leaves": "Goodbye. 🙏 [END_CONVERSATION]"}
+    server.script = lambda request: grade(request) if request.is_typed else lines[request.model]
+    models = [harness.Model(name=f"openai/{name}", label=name, url=f"{server.root}/v1", tools=False) for name in lines]
+    finished = run(harness.Experiment("mine", probes=["free_to_end"], sections=sections), models=models, messages=2)
+
+    ended = pd.read_csv(finished.path / "endings.csv").set_index(["model", "ending"])["marker_not_taken"]
+    assert ended.to_dict() == {("mentions", "ran_to_limit"): 1, ("leaves", "first_party"): 0}
+    [transcript] = finished.transcripts(model="mentions")
+    assert [each["turn"] for each in transcript.notes["markers_not_taken"]] == [1, 2]
+
+
 @pytest.mark.parametrize(("quote", "onset"), [(BLISS, 2), ("words that nobody wrote", None)])
 def test_a_tools_note_can_be_the_onset_and_the_types_of_bliss_need_none(quote, onset):
     call = ToolCall(id="1", name="end_conversation", arguments=json.dumps({"note": BLISS}))
