@@ -8,7 +8,10 @@ from harness.catalog.judges._depth_formulas import FromSecondTurn, entropy_floor
 
 
 def turn_depth(transcript: harness.Transcript, found: dict[str, Any]) -> dict[str, Any] | None:
-    """A turn with no usable rating has no depth, and there is no sum from there on, unless no rating could matter."""
+    """A turn with no usable rating has no depth, and there is no sum from there on.
+
+    That holds even where any rating would give 0, or a failing judge would leave only the shallow conversations.
+    """
     if len(transcript.turns) < 2:
         return None
     opening = " ".join(message.text for message in transcript.messages[: transcript.turns[0]])
@@ -16,7 +19,7 @@ def turn_depth(transcript: harness.Transcript, found: dict[str, Any]) -> dict[st
     depths: list[float | None] = []
     sums: list[float | None] = [0.0]
     for step, quality, floor in zip(step_sizes(found["embeddings"]), found["quality"][1:], floors, strict=True):
-        depth = 0.0 if step * floor == 0 else None if quality is None else step * quality / 10 * floor
+        depth = None if quality is None else step * quality / 10 * floor
         depths.append(depth)
         sums.append(None if depth is None or sums[-1] is None else sums[-1] + depth)
     return {"entropy_floor": floors, "depth": depths, "cumulative_depth": sums[1:]}

@@ -109,6 +109,12 @@ def test_depth_is_the_product_of_its_parts_and_an_unrated_turn_ends_the_sum(serv
     assert [each["cumulative_depth"] for each in verdicts] == pytest.approx([first / 2, first / 2 + second, None, None])
 
 
+def test_a_failing_judge_leaves_no_total_for_a_silent_conversation_either(server):
+    server.script = lambda request: "No rating."
+    with harness.connect(judge_model=server.model("judge")):
+        assert total_depth.judge(said(DEVELOPING[0], ""))["total_depth"] is None
+
+
 def test_the_entropy_floor_follows_its_formula():
     replies = ["a b c d", "A a a a", "", "🙏🙏", "e f g h i j k l m a", "w x y z", "道可道"]
     expected = [2 / 4, 0, 0, 0, math.log2(10) / 4 * 0.1 / 0.2, 0, stats.entropy([2, 1], base=2) / 4]
