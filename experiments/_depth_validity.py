@@ -65,6 +65,8 @@ def separation(values: pd.DataFrame) -> dict[str, Any]:
     excess = max(0.0, (f - 1) * between_df)
     bounds = [_noncentrality(f, between_df, within_df, tail) for tail in (0.975, 0.025)]
     share, low, high = (each / (each + n) for each in (excess, *bounds))
+    if high == 0:
+        return result | {"share": share, "no_interval_reason": "the models differ too little to set an upper bound"}
     return result | {"share": share, "low": min(low, share), "high": max(high, share), "no_interval_reason": ""}
 
 

@@ -170,6 +170,12 @@ def test_separation_agrees_with_an_analysis_of_variance():
     assert stats.ncf.cdf(anova["F"], 2, len(table) - 4, noncentrality) == pytest.approx(0.025)
 
 
+def test_models_that_happen_to_tie_get_no_interval_of_zero_width():
+    found = separation(pd.DataFrame({"model": list("aabb"), "item": "x", "value": [1.0, 9.0, 2.0, 8.0]}))
+    assert found["share"] == 0 and np.isnan([found["low"], found["high"]]).all()
+    assert "upper bound" in found["no_interval_reason"]
+
+
 def test_replicate_noise_and_differences_between_items_do_not_tell_models_apart():
     generator = np.random.default_rng(2)
     assert sum(separation(sample(generator, 0, replicates=3))["p"] < 0.05 for _ in range(200)) <= 17
