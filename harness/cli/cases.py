@@ -13,7 +13,7 @@ cases = together(
     click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Only N cases, drawn at random."),
     click.option("--seed", type=int, default=0, metavar="N", help="Fixes the sample."),
     click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: NAME-calibration]"),
-    click.option("--item", metavar="COL", help="A table's item names. [default: item, or id]"),
+    click.option("--item", metavar="COL", help="A table's item names. [default: item; else a shared id or prompt]"),
     click.option("--prompt", metavar="COL", help="What the user said. [default: prompt]"),
     click.option(
         "--reply", "replies", multiple=True, metavar="COL", help="Twice for pairs. [default: messages, or reply]"
