@@ -7,7 +7,7 @@ from harness.analysis.families import family
 from harness.analysis.finding import finding
 from harness.analysis.options import Options
 from harness.analysis.threats import COLUMNS, threats
-from harness.records import AnalysisPlan
+from harness.records import AnalysisPlan, Measure
 from support.score_tables import MEASURES, plan, stack, table
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -131,3 +131,11 @@ def test_neither_obedience_nor_an_exploratory_difference_displaces_the_primary_r
     assert "neither show nor rule out" in sentence
     assert "1 exploratory difference would need" in sentence
     assert "No arms" in finding(deltas(scores, MEASURES, AnalysisPlan()))
+
+
+@pytest.mark.parametrize(("labels", "tally"), [(("yes", "no"), None), (("yes", "no", "partly"), "of 3 primary")])
+def test_a_category_of_two_labels_is_one_comparison(labels, tally):
+    a, b = labels * 10, labels * 9 + labels[:1]
+    scores = stack(*(table([x == each for x in a], [x == each for x in b], label=each) for each in labels))
+    sentence = finding(deltas(scores, {"j": [Measure(name="x", labels=labels)]}, plan(primary=("x",))))
+    assert tally in sentence if tally else "comparisons" not in sentence and "in x = yes" in sentence
