@@ -21,7 +21,7 @@ from harness.report.browser import Browser
 from harness.report.cells import counted
 from harness.report.corrected import Corrections
 from harness.report.markdown import literal
-from harness.report.remarks import basis, remarks
+from harness.report.remarks import basis, remarks, standing
 from harness.report.results import MISSING_SECTIONS, Contrasts, Results
 from harness.report.rows import OUTCOME, SETTING, Row, rows_of, whole
 from harness.report.section import Section
@@ -166,22 +166,24 @@ class Run:
         """The experiment's own tables and charts."""
         return list(self._results.sections)
 
-    def table(self, **filters: Any) -> Section:
-        """The estimates, rounded for a paper: see its `to_markdown()` and `to_latex()`. Filters are as for `plot`."""
+    def table(self, *, corrected: bool = False, **filters: Any) -> Section:
+        """The estimates, rounded for a paper: see its `to_markdown()` and `to_latex()`. Arguments are as for `plot`."""
         from harness.report.tables import estimate_columns
 
-        rows = self._rows(filters)
+        rows = self._rows(filters, corrected)
         table = pd.DataFrame({column.name: column.cells for column in estimate_columns(rows)})
-        return Section(self.manifest.name, literal(" ".join([basis(rows), *remarks(rows)])), table=table)
+        text = " ".join(filter(None, [standing(rows), basis(rows), *remarks(rows)]))
+        return Section(self.manifest.name, literal(text), table=table)
 
-    def plot(self, **filters: Any) -> alt.VConcatChart:
+    def plot(self, *, corrected: bool = False, **filters: Any) -> alt.VConcatChart:
         """The forest plot of the deltas, or of the means where there is no contrast. `.save()` takes SVG, PNG and PDF.
 
-        Filter by any column of the estimates, as in `measure="words"`, `role="primary"` or `turn=[1, 3]`.
+        Filter by any column of the estimates, as in `measure="words"`, `role="primary"` or `turn=[1, 3]`. With
+        `corrected`, it shows the estimates of the judges that have labels, corrected for judge error.
         """
         from harness.report.figure import forest_chart
 
-        return forest_chart(self._rows(filters))
+        return forest_chart(self._rows(filters, corrected))
 
     def analyze(self) -> Path:
         """Write `scores.csv`, `deltas.csv`, the experiment's tables and `report.html`, whose path is returned."""
@@ -214,14 +216,15 @@ class Run:
             del filters["missing"]
         return [summary["id"] for summary in _matching(summaries, filters, known)]
 
-    def _rows(self, filters: dict[str, Any]) -> list[Row]:
-        table = self._results.estimates
+    def _rows(self, filters: dict[str, Any], corrected: bool) -> list[Row]:
+        corrections = self._results.corrections
+        table = corrections.estimates if corrected and corrections.samples else self._results.estimates
         _require_known(filters, table.columns)
         rows = rows_of(table if filters.get("turn") is not None else whole(table))
         figures = [{**row.figures, "row": row} for row in rows]
         known = {name: set(table[name].dropna()) for name in filters if name in (*SETTING, *OUTCOME, "a", "b")}
         if chosen := [each["row"] for each in _matching(figures, filters, known)]:
-            return chosen
+            return corrections.as_corrected(chosen) if corrected else corrections.as_raw(chosen)
         raise InputError("No estimate matches these filters." if rows else f"{self.path} has no scores yet.")
 
     def _own_sections(self) -> Iterable[Section]:

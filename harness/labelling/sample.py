@@ -13,7 +13,7 @@ from itertools import takewhile
 from harness.labelling.rubric import Rubric
 from harness.records import digest
 from harness.store.folder import RunFolder
-from harness.store.gold import GoldValue, gold_values
+from harness.store.gold import UNSETTLED, GoldValue, gold_values
 from harness.store.labels import Split, item_of, split_of
 from harness.store.log import Summary
 
@@ -83,6 +83,11 @@ class RandomSample:
         if self.folder.manifest.text_withheld:
             return set()
         return {id_ for lane in self.lanes for id_ in takewhile(self.is_answered, lane.order)}
+
+    @cached_property
+    def settled(self) -> set[str]:
+        """The sample without its skipped and disputed transcripts."""
+        return self.drawn - {id_ for (id_, _, _), gold in self.answers.items() if gold.status in UNSETTLED}
 
     @property
     def waiting(self) -> set[str]:

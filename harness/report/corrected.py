@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from harness.analysis.correction import DEFAULT_WIDTH, Width, correct_deltas, correct_means
-from harness.analysis.options import parse_amount
+from harness.analysis.correction import DEFAULT_WIDTH, FEWEST_LABELS, Width, correct_deltas, correct_means
+from harness.analysis.options import CLAIMS, parse_amount
 from harness.calibration.looks import count_looks
+from harness.errors import InputError
 from harness.labelling.checked import samples_of, with_labels
 from harness.labelling.rubric import model_judges
-from harness.labelling.sample import RandomSample
+from harness.labelling.sample import ARM, RandomSample
 from harness.report.cells import ABSENT, counted, listed, number
 from harness.report.markdown import literal
 from harness.report.rows import Row, level_of, rows_of, whole
@@ -25,6 +28,9 @@ if TYPE_CHECKING:
     from harness.report.results import Results
 
 _MOST_REMARKS = 6
+_OUT_OF_REACH = "more than exist"
+_SIDES = {"dev": "development", "held_out": "held-out"}
+_ONLY_RAW = ["p", "effect_size", "family", "conclusion", "margin"]
 
 
 class Corrections:
@@ -49,6 +55,44 @@ class Corrections:
         results = self._results
         raw = results.means[results.means["judge"].isin(self.samples)].reset_index(drop=True)
         return correct_means(raw, self._scores, results.manifest.measures, results.cells, results.options, self._width)
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """The run's deltas, or else its means, with the corrected figures in place of the judges' own."""
+        results = self._results
+        raw, kind, arms = (
+            (results.means, "mean", [""]) if results.deltas.empty else (results.deltas, "delta", ["_a", "_b"])
+        )
+        found = self.means if results.deltas.empty else self.deltas
+        found = found.set_axis(raw.index[raw["judge"].isin(self.samples)]).reindex(raw.index)
+        sources = {name: f"corrected_{name}" for name in (kind, "low", "high")}
+        sources |= {f"mean{arm}": f"corrected{arm}" for arm in arms if arm}
+        sources |= {"no_interval_reason": "no_correction_reason", "labelled_by": "labelled_by"}
+        table = raw.drop(columns=_ONLY_RAW, errors="ignore").assign(claim=CLAIMS["items"], p_adjusted=None)
+        for name, source in sources.items():
+            table[name] = found[source]
+        for arm in arms:
+            table[f"n{arm}"], table[f"missing{arm}"] = found[f"labels{arm}"].fillna(0), 0
+        return table.assign(note=found["correction_note"].str.replace("approximate, with", "approximate:"))
+
+    def as_corrected(self, rows: Sequence[Row]) -> list[Row]:
+        """Of rows of `estimates`, those whose judge has labels. At least one must have a correction."""
+        labelled = [replace(row, standing="corrected") for row in rows if row.figures["judge"] in self.samples]
+        if any(row.figures["low"] is not None for row in labelled):
+            return labelled
+        if self._results.manifest.text_withheld:
+            raise InputError("A public export has no corrected estimates. Use the run that it was made from.")
+        first = (labelled or rows)[0].figures
+        reason = first["no_interval_reason"] if labelled else f"the judge {first['judge']} has no labels"
+        advice = self._advice("Label a random sample of each arm", first["judge"])
+        raise InputError(f"None of these estimates is corrected for judge error: {reason}.{advice}")
+
+    def as_raw(self, rows: Sequence[Row]) -> list[Row]:
+        """Rows of the run's own estimates, marked as raw if a judge of theirs has a correction."""
+        judges = self.samples.keys() & {row.figures["judge"] for row in rows}
+        if judges and self.estimates.loc[self.estimates["judge"].isin(judges), "low"].notna().any():
+            return [replace(row, standing="raw") for row in rows]
+        return list(rows)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """By the name of its file. One that was written before is written again, so that it cannot go stale."""
@@ -102,6 +146,7 @@ class Corrections:
                     f"The correction of {judge} leaves out {counted(len(sample.spent), 'labelled transcript')} that "
                     "served, or could have served, to revise or tune it."
                 )
+            yield from _shortfalls(judge, sample)
             if sample.drawn and (looks := count_looks(self._results.folder.path, judge)) > 1:
                 yield (
                     f"{looks} set-ups of {judge} were tried on its held-out labels. If they guided the choice, the "
@@ -129,6 +174,26 @@ class Corrections:
             return ""
         command = shlex.join(["harness", "label", _short(self._results.folder.path), "--judge", judge, *flags])
         return f" {purpose}:\n  {command}"
+
+
+def _shortfalls(judge: str, sample: RandomSample) -> Iterator[str]:
+    """For each side of the split, the arms that have too few unused labels on it."""
+    arms = {id_: [each[name] for name in ARM] for id_, each in sample.transcripts.items()}
+    varies = [len(set(levels)) > 1 for levels in zip(*arms.values(), strict=True)]
+    for side, title in _SIDES.items():
+        lacking, spare = {}, {}
+        for lane in (lane for lane in sample.lanes if lane.side == side):
+            if (count := FEWEST_LABELS - len(sample.settled.intersection(lane.order))) > 0:
+                arm = " / ".join(filter(None, compress(arms[lane.ids[0]], varies))) or "the one arm"
+                lacking[arm], spare[arm] = count, len(set(lane.order) - sample.settled)
+        if lacking:
+            exhausted = listed(arm for arm in lacking if spare[arm] < lacking[arm])
+            yield (
+                f"The correction of {judge} needs {counted(sum(lacking.values()), 'more random label')} on the "
+                f"{title} side: {listed(f'{count} in {arm}' for arm, count in lacking.items())}."
+                + f" Too few transcripts are left to label there in {exhausted}: run more replicates first."
+                * bool(exhausted)
+            )
 
 
 def _short(path: Path) -> str:
@@ -161,7 +226,7 @@ def _cells(row: Row) -> dict[str, str]:
         f"raw {kind}": f"{row.value} {row.interval}" if figures["low"] is not None else row.value,
         f"corrected {kind}": f"{value} [{low}, {high}]" if corrected else "none",
         "labels": "/".join(str(figures[f"labels{arm}"] or 0) for arm in arms),
-        "more needed": ABSENT if not corrected else "too few transcripts" if None in more else "/".join(map(str, more)),
+        "more needed": ABSENT if not corrected else _OUT_OF_REACH if None in more else "/".join(map(str, more)),
         "labelled by": figures["labelled_by"],
     }
 
@@ -183,6 +248,11 @@ def _explanation(rows: list[Row]) -> Iterator[str]:
             f"A corrected figure is what the labels would give if every transcript had one, with its {level_of(rows)} "
             'interval for the claim "on these items", not adjusted for the number of tests. "More needed" is about '
             f"how many more labels in each arm would narrow it to a width of {width}."
+        )
+    if any(_cells(row)["more needed"] == _OUT_OF_REACH for row in rows):
+        yield (
+            f'"{_OUT_OF_REACH.capitalize()}" means that labelling every transcript would not be enough: run more '
+            "items or replicates, or accept a wider interval."
         )
     for column, lead in (("no_correction_reason", "No correction"), ("correction_note", "Note")):
         for text in distinct(column)[:_MOST_REMARKS]:

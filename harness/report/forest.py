@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from harness.report.remarks import standing
 from harness.report.rows import ROLES, Group, Row, grouped, level_of, link
 from harness.report.theme import MUTED, Spec
 
@@ -67,11 +68,14 @@ def _domain(rows: Sequence[Row]) -> list[float]:
 
 
 def _columns(rows: Sequence[Row], start: int) -> list[tuple[str, str, float]]:
-    estimate = f"{'Delta' if rows[0].contrast else 'Mean'} [{level_of(rows)} interval]"
+    estimate = f"{rows[0].quantity.capitalize()} [{level_of(rows)} interval]"
     headings = {"estimate": estimate, "means": "Means", "n": "n", "p": "Adj. p", "missing": "Missing"}
     unused = ([] if rows[0].contrast else ["means", "p"]) + ["missing"] * all(
         not row.missing.strip("0/") for row in rows
     )
+    if rows[0].standing == "corrected":
+        headings["n"] = "Labels"
+        unused.append("p")
     cells = [_cells(row) for row in rows]
     columns, edge = [], start + 10.0
     for field in (field for field in headings if field not in unused):
@@ -82,6 +86,8 @@ def _columns(rows: Sequence[Row], start: int) -> list[tuple[str, str, float]]:
 
 def _cells(row: Row) -> dict[str, str]:
     estimate = f"{row.value} {'(no interval)' if row.figures['low'] is None else row.interval}"
+    if row.standing == "corrected" and row.figures["low"] is None:
+        estimate = "no correction"
     cells = {"estimate": estimate, "means": " vs ".join(row.means), "n": row.n, "p": row.p, "missing": row.missing}
     return {field: cell.replace("-", "−") for field, cell in cells.items()}
 
@@ -184,4 +190,6 @@ def _key(rows: Sequence[Row], layout: _Layout) -> Spec:
         lines += f" † {' or '.join(cautions).capitalize()}."
     below = layout.narrow and bool(roles)
     layers.append(words(lines, x if roles and not below else layout.left, 34 if below else 14))
+    if said := standing(rows):
+        layers.append(words(said, layout.left, 52 if below else 32))
     return {"data": {"values": [{}]}, "layer": layers, "width": layout.width, "height": 20}

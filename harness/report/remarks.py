@@ -12,6 +12,8 @@ def basis(rows: Sequence[Row]) -> str:
     """What the intervals claim, and how the p-values were adjusted."""
     claims = listed(dict.fromkeys(f'"{row.figures["claim"]}"' for row in rows))
     sentence = f"Each {level_of(rows)} interval is for the claim {claims}"
+    if rows[0].standing == "corrected":
+        return f"{sentence} and is not adjusted for the number of tests."
     families = {row.figures.get("family") for row in rows} - {None}
     if not families:
         return f"{sentence}."
@@ -19,6 +21,15 @@ def basis(rows: Sequence[Row]) -> str:
         return f"{sentence} and is not adjusted for the number of tests; p is adjusted by Benjamini-Hochberg."
     rest = " over the primary measures and by Benjamini-Hochberg over the rest" if len(families) > 1 else ""
     return f"{sentence} and is not adjusted for the number of tests; p is adjusted by Holm{rest}."
+
+
+def standing(rows: Sequence[Row]) -> str:
+    """Whether the rows are corrected for judge error, and on whose labels. Empty where no correction exists."""
+    if rows[0].standing != "corrected":
+        return "Raw: not corrected for judge error." if rows[0].standing else ""
+    sources = {row.figures["labelled_by"] for row in rows if row.figures["low"] is not None}
+    source = sources.pop() if len(sources) == 1 else "partly model-labelled"
+    return f"Corrected for judge error by a random sample that is {source.replace('people', 'labelled by people')}."
 
 
 def remarks(rows: Sequence[Row]) -> list[str]:

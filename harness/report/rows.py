@@ -6,7 +6,7 @@ The terminal, the forest plot and the report all show these rows, so they cannot
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlencode
 
 import pandas as pd
@@ -40,10 +40,17 @@ class Row:
     p: str
     figures: Mapping[str, Any]
     """The row of the analysis, unrounded, with None for what is absent."""
+    standing: Literal["", "raw", "corrected"] = ""
+    """As to judge error, where a correction exists. A corrected row has no `p`, and its `n` counts labels."""
 
     @property
     def name(self) -> str:
         return ", ".join(filter(None, [self.outcome, self.setting]))
+
+    @property
+    def quantity(self) -> str:
+        """What heads its value, such as `delta` or `corrected mean`."""
+        return f"{self.standing} {'delta' if self.contrast else 'mean'}".lstrip()
 
 
 @dataclass(frozen=True)

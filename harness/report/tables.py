@@ -16,7 +16,7 @@ _LATEX = {
 
 def estimate_columns(rows: Sequence[Row]) -> list[Column]:
     """Deltas or means, a row each. A column that would say nothing is left out."""
-    is_delta = bool(rows[0].contrast)
+    is_delta, corrected = bool(rows[0].contrast), rows[0].standing == "corrected"
     texts = {"measure": [row.outcome for row in rows], rows[0].setting_names: [row.setting for row in rows]}
     several = len({row.contrast for row in rows}) > 1
     if several:
@@ -24,16 +24,18 @@ def estimate_columns(rows: Sequence[Row]) -> list[Column]:
     arms = [arm if several else str(rows[0].figures[arm]) for arm in "ab"] if is_delta else []
     numbers = [(f"mean {arm}", [row.means[place] for row in rows]) for place, arm in enumerate(arms)]
     numbers += [
-        ("delta" if is_delta else "mean", [row.value for row in rows]),
+        (rows[0].quantity, [row.value for row in rows]),
         (f"{level_of(rows)} interval", [row.interval for row in rows]),
-        ("n", [row.n for row in rows]),
-        ("missing", [row.missing for row in rows]),
+        ("labels" if corrected else "n", [row.n for row in rows]),
     ]
-    if is_delta:
+    if not corrected:
+        numbers.append(("missing", [row.missing for row in rows]))
+    if is_delta and not corrected:
         sizes = [row.figures.get("effect_size") for row in rows]
         numbers += [("Cohen's d", [number(size and round(size, 2), 2) for size in sizes])] * any(sizes)
         numbers.append(("adj. p", [row.p for row in rows]))
     judged = {"role": [row.role for row in rows], "conclusion": [row.figures.get("conclusion", "") for row in rows]}
+    judged["labelled by"] = [row.figures.get("labelled_by") or "" for row in rows]
     return [
         *(Column(name, cells, False) for name, cells in texts.items() if any(cells)),
         *(Column(name, cells, True) for name, cells in numbers),
