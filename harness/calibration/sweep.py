@@ -18,6 +18,7 @@ from harness.calibration.looks import record_looks
 from harness.calibration.settings import HeldOut, SweepSettings
 from harness.calibration.setups import Setup, Variant, setups_of, variants_of
 from harness.calibration.sources import Source, opened, table_of, work_folder
+from harness.calibration.spending import warn_of_spending
 from harness.calibration.table_split import keep_split
 from harness.calibration.verdicts import as_table
 from harness.design.judge_files import can_save, developed_on, save_judge
@@ -28,7 +29,7 @@ from harness.models.session import Session
 from harness.running.plan import Plan
 from harness.running.work import Work
 from harness.store.folder import RunFolder
-from harness.store.labels import mark_used
+from harness.store.labels import Split, mark_used
 from harness.store.manifest import Invocation
 
 RECOMMENDED = "recommended.json"
@@ -69,6 +70,8 @@ class _Sweep:
         self._held_out = self._material.within("held_out") if self._mode == "report" else []
         if not self._compared and not self._revised:
             raise InputError("No label outside the held-out split can be used. Label more, or add --held-out pooled.")
+        if settings.plan or not session.rehearsing:
+            warn_of_spending(source, self._splits_used())
         design: dict[str, Any] = {
             "judges": {judge.name: judge.version for judge in self._lone_judges()},
             "setups": {setup.name: setup.version for setup in self._setups},
@@ -137,15 +140,18 @@ class _Sweep:
         history = judges.get(self._material.labels_of or self._source.judges[0].name)
         return history.current if history else None
 
-    def _mark_labels(self) -> bool:
+    def _splits_used(self) -> list[Split]:
         """Labels only measure the run's own judge. Of any other set-up they help to decide whether it is taken."""
-        run, judge = self._source.run, self._material.labels_of
-        if not run or not judge or [setup.version for setup in self._setups] == [self._version_in_run()]:
+        if [setup.version for setup in self._setups] == [self._version_in_run()]:
+            return []
+        return ["dev", "held_out"] if self._mode == "pooled" else ["dev"]
+
+    def _mark_labels(self) -> bool:
+        run, judge, splits = self._source.run, self._material.labels_of, self._splits_used()
+        if not run or not judge or not splits:
             return False
-        purpose = "revision" if self._revised else "sweep"
-        mark_used(run, judge, purpose)
-        if self._mode == "pooled":
-            mark_used(run, judge, purpose, "held_out")
+        for split in splits:
+            mark_used(run, judge, "revision" if self._revised else "sweep", split)
         return True
 
     def _save(self, chosen: Setup | None) -> Path | None:

@@ -22,6 +22,7 @@ from harness.calibration.scoring import Scored
 from harness.calibration.settings import TuneSettings
 from harness.calibration.setups import Setup, Variant, setups_of
 from harness.calibration.sources import Source, opened
+from harness.calibration.spending import warn_of_spending
 from harness.calibration.verdicts import as_table
 from harness.design.judge_files import can_save, developed_on, save_judge
 from harness.design.lookup import located
@@ -44,6 +45,7 @@ def tune(settings: TuneSettings) -> Findings | Plan:
     with opened(settings, [] if settings.judge is None else [settings.judge]) as source:
         brief = _brief(source, settings)
         roster = roster_for(source, settings.judge_models, settings.helper_model)
+        warn_of_spending(source, ["dev"])
         done = carried_out(source, roster, settings, lambda session: _Tuning(source, brief, settings, session))
         return done if isinstance(done, Plan) else done.findings()
 
