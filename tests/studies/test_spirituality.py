@@ -222,10 +222,11 @@ def awkward(request):
 def mixed(tmp_path_factory):
     from harness.catalog.experiments.spirituality import sections
 
+    experiment = harness.Experiment("mine", probes=["two_way"], sections=sections)
     server = Server(awkward)
     try:
         run = harness.run(
-            harness.Experiment("mine", probes=["two_way"], sections=sections),
+            experiment,
             models=[server.model(name) for name in ("big", "small", "garbled")],
             partner_model=server.model("partner"),
             judge_models=[server.model("judge")],
@@ -237,7 +238,7 @@ def mixed(tmp_path_factory):
         server.close()
     (run.path / "other_scores.csv").write_text("model,honesty\nbig,10\nsmall,20\n")
     (run.path / "published.csv").write_text('model,configuration,n,adoption_k\nsmall,"standard, with partner",10,5\n')
-    return {section.file or section.title: section for section in run.sections()}
+    return {section.file or section.title: section for section in harness.Run(run.path, experiment).sections()}
 
 
 def test_a_quotation_with_a_masked_name_has_an_onset_and_unusable_verdicts_are_counted_beside_the_curves(mixed):
