@@ -100,12 +100,14 @@ def _lost_threads(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Se
     if onsets.empty:
         return
     curves = tables.onset_curves(onsets, ["loop"]).drop(columns="measure")
-    shown = curves[curves["probe"] == (MONOLOGUE if MONOLOGUE in set(curves["probe"]) else curves["probe"].iloc[0])]
-    shown = shown.assign(model=arms(shown), lost=shown["rate"]).dropna(subset="lost")
+    known = curves.dropna(subset="rate")
+    shown = known[known["probe"] == (MONOLOGUE if MONOLOGUE in set(known["probe"]) else known["probe"].iloc[0])]
+    shown = shown.assign(model=arms(shown), lost=shown["rate"])
     yield harness.Section(
         "Where the thread is lost",
         "The share of conversations that have entered a lasting loop or silence by each message, with 95% Wilson "
-        "intervals. A loop takes three messages to show, so none begins in the last two. The chart is of "
+        "intervals. A loop takes three messages to show, so none begins in the last two. Those `missing` "
+        "failed, or were too short to show one. The chart is of "
         f"`{shown['probe'].iloc[0]}`.",
         table=tidy(curves),
         chart=harness.charts.curves(
