@@ -28,7 +28,8 @@ def trait_tests(
                 rows.append(
                     {**row, "n": both.sum(), "missing": (~both).sum(), **_test(values[both], known[both], level)}
                 )
-    result = pd.DataFrame(rows, columns=[*by, *COLUMNS]).fillna({"groups": "", "note": ""})
+    result = pd.DataFrame(rows, columns=[*by, *COLUMNS]).astype({"groups": object, "note": object})
+    result = result.fillna({"groups": "", "note": ""})
     result["p_adjusted"] = holm(result["p"])
     return result
 
