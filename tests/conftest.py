@@ -1,5 +1,7 @@
 import os
 import re
+import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -9,11 +11,16 @@ import harness
 from harness.cli.main import main
 from support.server import Server
 
+# Started in the background, pytest ignores Ctrl-C, and so would the processes that tests interrupt.
+if threading.current_thread() is threading.main_thread():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def no_provider_settings():
-    """No test may find a developer's key or endpoint."""
+    """No test may find a developer's key or endpoint, or depend on the width of a terminal."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("COLUMNS", raising=False)
         for name in filter(re.compile("_API_KEY$|_API_BASE$|_BASE_URL$|_AUTH_TOKEN$").search, list(os.environ)):
             patch.delenv(name)
         yield

@@ -161,7 +161,7 @@ class _Sweep:
             return None
         judge = copy.copy(chosen.judge)
         judge.repeats = chosen.variant.repeats
-        about = {"setup": chosen.name, "judge_model": chosen.rater.name}
+        about: dict[str, Any] = {"setup": chosen.name, "judge_model": chosen.rater.name}
         seen = developed_on(judge).union(*(case.fingerprints for case in self._compared))
         save_judge(judge, path, chosen.variant.reference, about, seen)
         return path

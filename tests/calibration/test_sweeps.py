@@ -121,7 +121,8 @@ def test_a_runs_judge_is_checked_for_free_and_an_edit_lists_the_verdicts_that_fl
     run, blunt = labelled_run, ["--judge-model", server.model("blunt")]
     before = (run.path / "manifest.json").read_bytes()
     checked = cli("calibrate", run.path, *blunt, "--by", "condition")
-    assert checked.exit_code == 0 and "1 look" in checked.stdout and "model-labelled" in checked.stdout
+    said = " ".join(checked.stdout.split())
+    assert checked.exit_code == 0 and "1 look" in said and "model-labelled" in said
     gold = read_gold(RunFolder(run.path)).set_index("transcript_id")
     assert not server.requests and not gold["used"].any()
 

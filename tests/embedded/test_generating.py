@@ -70,7 +70,7 @@ def test_concurrent_calls_share_a_batch_and_get_the_replies_they_would_alone(lit
 
 
 def test_a_reply_paused_for_memory_is_finished_later(litellm, llama, batch_sizes, monkeypatch):
-    monkeypatch.setattr(engine, "STATE_BYTES", 300 * 1024)
+    monkeypatch.setattr(engine, "STATE_BYTES", int(300 * 1024 / engine.BATCH_SHARE))
     name, call = llama(), CONVERSATIONS[0] | {"max_tokens": 160}
     monkeypatch.setattr("harness.models.embedded.worker.QUIET_SECONDS", 0.5)
     responses = together(litellm, name, [call, call])

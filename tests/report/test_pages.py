@@ -152,7 +152,7 @@ def test_the_viewer_lists_runs_and_follows_one_that_grows(page, serve, tmp_path)
     viewer = serve(tmp_path)
     page.goto(viewer.url)
     page.get_by_role("link", name="first try").click()
-    expect(page.locator(".caution")).to_contain_text("partial")
+    expect(page.locator(".caution").first).to_contain_text("partial")
     expect(page.locator(".forest svg text", has_text="6/6").first).to_be_visible()
 
     make_run(path, replicates=range(2, 4))

@@ -71,7 +71,7 @@ def test_with_no_contrast_the_means_are_shown_and_turns_are_averaged(tmp_path, c
     out = shown(Run(make_run(tmp_path, conditions=["careful"], per_turn=True)), capsys)
     assert re.search(r"caution +5\.50 +\[", out)
     assert re.search(r"words +6\.50 +\[.* 12\n", out)
-    assert "Each turn is in the report" in out
+    assert "Each turn is in the report" in " ".join(out.split())
 
 
 def test_notes_tell_of_versions_settings_and_an_unfinished_embedded_run(tmp_path, capsys):
