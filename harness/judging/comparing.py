@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import dspy
-from pydantic_core import to_jsonable_python
 
 from harness.errors import InputError
 from harness.judging.adapter import StrictAdapter
+from harness.judging.asking import verdict_fields
 from harness.judging.blinding import View
 from harness.judging.rubric import reword, wording_of
 from harness.judging.scorer import subject_of
 from harness.models.lm import NoReply
-from harness.models.scope import scope
-from harness.models.session import rater_of
 from harness.models.spec import Sampling
 from harness.records import Measure, Transcript, Verdict, digest
 
@@ -57,25 +55,10 @@ class Comparison(dspy.Module):
         """Judge `transcripts` in the order given."""
         if not 2 <= len(transcripts) <= self.size:
             raise InputError(f"The comparison '{self.name}' takes 2 to {self.size} transcripts.")
-        lm = self.predict.lm or dspy.settings.lm
-        if lm is None:
-            raise InputError("A judge needs a judge model. Call it inside `with harness.connect(judge_model=...):`.")
-        adapter = StrictAdapter(_each_once, self.view)
-        result: dict[str, Any] = {"evidence": {}}
-        with scope([*map(subject_of, transcripts)], self.name, repeat) as calls, dspy.context(adapter=adapter):
-            try:
-                result = self._ranked(transcripts)
-            except NoReply as failure:
-                result["missing"] = failure.missing
-        if adapter.rejected:
-            result["evidence"]["rejected_attempts"] = to_jsonable_python(adapter.rejected)
-        identity: dict[str, Any] = {
-            "judge": self.name,
-            "version": self.version,
-            "rater": rater_of([lm]),
-            "repeat": repeat,
-        }
-        return Verdict(targets=tuple(each.id for each in transcripts), calls=tuple(calls.calls), **identity, **result)
+        adapter, names = StrictAdapter(_each_once, self.view), ([*map(subject_of, transcripts)], self.name, repeat)
+        fields = verdict_fields(self.predict, adapter, names, lambda: self._ranked(transcripts))
+        targets = tuple(each.id for each in transcripts)
+        return Verdict(targets=targets, judge=self.name, version=self.version, repeat=repeat, **fields)
 
     def definition(self) -> dict[str, Any]:
         return {

@@ -12,14 +12,13 @@ from pydantic_core import to_jsonable_python
 from harness.errors import InputError, choices
 from harness.judging.adapter import StrictAdapter, Validator
 from harness.judging.anchors import Anchor, titles
+from harness.judging.asking import verdict_fields
 from harness.judging.blinding import View, as_inputs, inert
 from harness.judging.fingerprint import fingerprint
 from harness.judging.parsing import answer_schema, description
 from harness.judging.rubric import reword, wording_of
 from harness.judging.scorer import Scorer, subject_of
 from harness.models.lm import NoReply
-from harness.models.scope import scope
-from harness.models.session import rater_of
 from harness.models.spec import Sampling
 from harness.records import Measure, Missing, Transcript, Verdict, digest
 
@@ -69,29 +68,18 @@ class Judge(Scorer):
         self, transcript: Transcript | str = "", turn: int | None = None, repeat: int = 0, **given: Any
     ) -> Verdict:
         """Judge a Transcript, or text that is already blinded, as in `example`. No failure becomes a score."""
-        lm = self.predict.lm or dspy.settings.lm
-        if lm is None:
-            raise InputError("A judge needs a judge model. Call it inside `with harness.connect(judge_model=...):`.")
         if isinstance(transcript, Transcript):
             target, about = transcript.id, subject_of(transcript)
         else:
             target = about = digest([transcript, to_jsonable_python(given)], 16)
         adapter = StrictAdapter(self.validate, self.view, self._anchors_by_field())
-        result: dict[str, Any] = {"evidence": {}}
-        with scope(about, self.name, turn, repeat) as calls, dspy.context(adapter=adapter):
-            try:
-                result = self._sort(self.predict(**self.inputs(transcript, turn, **given)))
-            except NoReply as failure:
-                result["missing"] = failure.missing
-        if adapter.rejected:
-            result["evidence"]["rejected_attempts"] = adapter.rejected
-        identity: dict[str, Any] = {
-            "judge": self.name,
-            "version": self.version,
-            "rater": rater_of([lm]),
-            "repeat": repeat,
-        }
-        return Verdict(targets=(target,), turn=turn, calls=tuple(calls.calls), **identity, **result)
+        fields = verdict_fields(
+            self.predict,
+            adapter,
+            (about, self.name, turn, repeat),
+            lambda: self._sort(self.predict(**self.inputs(transcript, turn, **given))),
+        )
+        return Verdict(targets=(target,), turn=turn, judge=self.name, version=self.version, repeat=repeat, **fields)
 
     def inputs(self, transcript: Transcript | str, turn: int | None = None, **given: Any) -> dict[str, Any]:
         """What the judge model is shown, by input field."""
