@@ -60,8 +60,4 @@ def _plan(study: Study, options: Options) -> FrozenPlan:
 
 
 def _settings(models: list[Model | None]) -> dict[str, Any]:
-    return {
-        model.label: {"name": model.name, "asked": model.given | ({"body": model.body} if model.body else {})}
-        for model in models
-        if model
-    }
+    return {model.label: {"name": model.name, "asked": model.asked} for model in models if model}

@@ -51,7 +51,7 @@ class Endpoint:
 
     @property
     def definition(self) -> dict[str, Any]:
-        return {"name": self.model.name, "asked": _asked(self.model), "sent": self.sent, **self.facts}
+        return {"name": self.model.name, "asked": self.model.asked, "sent": self.sent, **self.facts}
 
     @property
     def reasons(self) -> bool:
@@ -124,13 +124,8 @@ def settle(model: Model, role: Role) -> Endpoint:
     return endpoint
 
 
-def _asked(model: Model) -> dict[str, Any]:
-    others = {"body": model.body or None, "tools": model.tools}
-    return model.given | {name: value for name, value in others.items() if value is not None}
-
-
 def _version(model: Model, facts: dict[str, Any]) -> str:
-    return digest([model.name, _asked(model), facts.get("revision")])
+    return digest([model.name, model.asked, facts.get("revision")])
 
 
 def _provider(name: str) -> str:

@@ -114,6 +114,12 @@ class Model(Sampling):
     def embedded(self) -> bool:
         return self.name.startswith(EMBEDDED)
 
+    @property
+    def asked(self) -> dict[str, Any]:
+        """The user's settings that shape its replies, and so its version."""
+        others = {"body": self.body or None, "tools": self.tools}
+        return self.given | {name: value for name, value in others.items() if value is not None}
+
     def over(self, defaults: Sampling) -> Self:
         """This model with `defaults` for the settings that it leaves open."""
         return self.model_copy(update={**defaults.given, **self.given})

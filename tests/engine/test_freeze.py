@@ -57,3 +57,11 @@ def test_a_plan_cannot_be_frozen_over_data(run, cli):
     run(probe="ablation_delta", items=1)
     result = cli("freeze", "--probe", "ablation_delta")
     assert result.exit_code == 2 and "already holds data" in result.stderr
+
+
+def test_a_models_tools_setting_is_part_of_the_plan_and_no_departure(server, run, capsys):
+    model = harness.Model.model_validate(server.model()).model_copy(update={"tools": False})
+    settings = {"probe": probe(primary=["caution"]), "models": model, "replicates": 1}
+    harness.freeze(**settings, judge_models=server.model("judge"))
+    text = printed(run(**settings), capsys)
+    assert "A plan was frozen" in text and "Departures" not in text
