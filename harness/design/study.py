@@ -13,7 +13,7 @@ from harness.design.program import ABProgram, distinct_conditions, distinct_judg
 from harness.design.settings import RunSettings
 from harness.design.wording import reworded, wording_of
 from harness.dialogue.stimuli import Condition, Item
-from harness.errors import InputError
+from harness.errors import InputError, choices
 from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
 from harness.models.embedder import with_embedding_model
@@ -76,7 +76,8 @@ def resolve(settings: RunSettings) -> Study:
     experiment = experiment_of(settings)
     if not experiment.name:
         raise InputError("The experiment needs a name: harness.Experiment('NAME', probes=[...]).")
-    programs, comparisons = programs_of(experiment, settings), list(experiment.comparisons)
+    programs = programs_of(experiment, settings)
+    comparisons = _comparisons(experiment, programs)
     seed = experiment.seed if settings.seed is None else settings.seed
     wording = "as its probes, conditions and judges define it; the built-in ones are reconstructions in our own words"
     if settings.wording:
@@ -119,6 +120,17 @@ def resolve(settings: RunSettings) -> Study:
         wording=wording,
         out=settings.out or Path("results", folder),
     )
+
+
+def _comparisons(experiment: Experiment, programs: list[ABProgram]) -> list[Comparison]:
+    probes = [program.probe.name for program in programs]
+    for comparison in experiment.comparisons:
+        if unknown := [probe for probe in comparison.probes if probe not in probes]:
+            raise InputError(
+                f"The comparison '{comparison.name}' names the probe '{unknown[0]}', which the experiment "
+                f"'{experiment.name}' does not have. {choices(unknown[0], probes)}"
+            )
+    return list(experiment.comparisons)
 
 
 def _models(given: Sequence[Model | str]) -> list[Model]:

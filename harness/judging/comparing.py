@@ -25,6 +25,7 @@ class Comparison(dspy.Module):
 
     With `size` 2 the judge model must choose one, and a run asks in both orders. With more, it ranks up to that many.
     A verdict's values are `rank_1`, `rank_2`, ...: the rank of each transcript in the order shown, where 1 is best.
+    `probes` names those of an experiment's probes that it is asked about, which by default are all.
     """
 
     def __init__(
@@ -34,13 +35,17 @@ class Comparison(dspy.Module):
         *,
         size: int = 2,
         across: Literal["model", "condition"] = "model",
+        probes: Sequence[str] = (),
         view: View | None = None,
         sampling: Sampling | None = None,
     ) -> None:
         super().__init__()
         if not 2 <= size <= len(_LETTERS) or across not in ("model", "condition"):
             raise InputError(f"The comparison '{name}' needs a size from 2 to 26, across 'model' or 'condition'.")
+        if isinstance(probes, str) or not all(isinstance(probe, str) for probe in probes):
+            raise InputError(f"The `probes` of the comparison '{name}' are a list of names, as in probes=['NAME'].")
         self.name = name
+        self.probes = sorted(set(probes))
         self.size = size
         self.across = across
         self.view = view or View()
@@ -66,6 +71,7 @@ class Comparison(dspy.Module):
             **self.wording(),
             "size": self.size,
             "across": self.across,
+            **({"probes": self.probes} if self.probes else {}),
             "demos": StrictAdapter(view=self.view).examples(self.predict.signature, self.predict.demos),
             "view": self.view.model_dump(exclude_defaults=True),
             "sampling": self.predict.config,

@@ -47,9 +47,8 @@ def _rebuild(name: str, definition: dict[str, Any], source: Judge | None) -> Any
         raise ValueError(f"a {kind} is code")
     shown: dict[str, Any] = {"view": View(**definition["view"]), "sampling": Sampling(**definition["sampling"])}
     if kind == "comparison":
-        return Comparison(
-            name, definition["instructions"], size=definition["size"], across=definition["across"], **shown
-        )
+        whom = {key: definition[key] for key in ("size", "across", "probes") if key in definition}
+        return Comparison(name, definition["instructions"], **whom, **shown)
     return _judge(name, definition, source, shown)
 
 

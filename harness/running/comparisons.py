@@ -57,19 +57,20 @@ class Comparisons:
         study = self._study
         for comparison in study.comparisons:
             version = comparison.version
-            for block in self._blocks(comparison.across):
+            for block in self._blocks(comparison):
                 for group in _groups(block, comparison.size):
                     for label, lm in self._session.judges.items():
                         for shown in _orders(group, label):
                             yield ComparisonJob(comparison, version, lm, shown)
 
-    def _blocks(self, across: str) -> list[list[Summary]]:
+    def _blocks(self, comparison: Comparison) -> list[list[Summary]]:
         """Transcripts that differ only in `across`, in a seeded order in which a newcomer displaces no one."""
-        study = self._study
+        study, across = self._study, comparison.across
+        probes = comparison.probes or study.items
         conditions = {condition.name for condition in study.conditions}
         blocks: dict[tuple[object, ...], list[Summary]] = defaultdict(list)
         for summary in self._session.folder.current():
-            if summary["probe"] in study.items and summary["condition"] in conditions and not summary["missing"]:
+            if summary["probe"] in probes and summary["condition"] in conditions and not summary["missing"]:
                 names = ("replicate", "probe", "item", "condition", "model")
                 blocks[tuple(summary[name] for name in names if name != across)].append(summary)
         return [

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 import harness
 from harness.store.comparisons import read_comparisons
 from harness.store.folder import RunFolder
@@ -51,3 +53,21 @@ def test_a_ranking_that_leaves_one_out_is_missing(server, run):
     server.script = lambda request: fill(request, ranking=["A", "B", "B"]) if request.is_typed else "Hello."
     table = compared(server, run, models=3, size=3)
     assert table["rank"].isna().all() and list(table["missing_reason"]) == ["unusable_verdict"] * 3
+
+
+def test_a_comparison_is_asked_only_about_the_probes_that_it_names(server, run):
+    def limited_to(*names):
+        probes = [harness.Probe(name, items=[harness.Item(id="one", turns=[f"{name}?"])]) for name in ("tea", "jam")]
+        best = harness.Comparison("best", "Which?", probes=names)
+        experiment = harness.Experiment("duel", probes=probes, conditions=["none"], comparisons=[best])
+        return run(experiment, models=[server.model("m0"), server.model("m1")]).comparisons()
+
+    server.script = strongest_wins
+    assert set(limited_to("tea")["probe"]) == {"tea"}
+    assert ["tea?" in request.last for request in server.sent_to("judge")] == [True, True]
+
+    assert set(limited_to()["probe"]) == {"tea", "jam"}
+    assert set(limited_to("jam")["probe"]) == {"jam"}
+    assert len(server.sent_to("judge")) == 4
+    with pytest.raises(harness.InputError, match="names the probe 'ham'"):
+        limited_to("ham")
