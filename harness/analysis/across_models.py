@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis import deltas
-from harness.analysis.comparison import KEYS, rows_of
+from harness.analysis.comparison import KEYS, extra_keys, rows_of
 from harness.analysis.decisions import corrected, tests
 from harness.analysis.options import DEFAULT, Options
 from harness.analysis.units import Measures
@@ -34,7 +34,7 @@ def across_models(
     by = [name for name in ([by] if isinstance(by, str) else by) if name != "model"]
     each = deltas.deltas(scores, measures, plan, options.model_copy(update={"margin": None}), by)
     each = each[each["delta"].notna()]
-    extra = deltas.extra_keys(each)
+    extra = extra_keys(each)
     keys = [*extra, *(key for key in KEYS if key != "model")]
 
     comparison = deltas.lay_out(scores, measures, plan, by, over_models=True)
@@ -50,6 +50,6 @@ def across_models(
     table["smallest_delta"], table["largest_delta"] = smallest(row, delta, len(table)), largest(row, delta, len(table))
     table["q"], p = cochran_q(delta, np.asarray(error, dtype=float), row, len(table))
     table["p_differs"] = p
-    table["p_differs_adjusted"] = corrected(p, table["family"], tests(table, comparison.difference))
+    table["p_differs_adjusted"] = corrected(p, table["family"], tests(table))
     table["differs"] = table["p_differs_adjusted"] < options.alpha
     return table[[*extra, *COLUMNS]]

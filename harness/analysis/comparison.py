@@ -135,6 +135,11 @@ def compare(
     return comparison.keep(in_both | (keys["factor"] != "probe").to_numpy())
 
 
+def extra_keys(table: pd.DataFrame) -> list[str]:
+    """The columns that `by` added to a table of deltas."""
+    return list(table.columns[: list(table.columns).index("factor")])
+
+
 def rows_of(table: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> Codes:
     """For each row of `table`, the position in `other` of the row with the same keys, or -1."""
     both = pd.concat([other[keys].astype(object), table[keys].astype(object)], ignore_index=True)

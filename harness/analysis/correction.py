@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import KEYS, compare, rows_of
-from harness.analysis.deltas import extra_keys
+from harness.analysis.comparison import KEYS, compare, extra_keys, rows_of
 from harness.analysis.options import CLAIMS, Options, parse_amount
 from harness.analysis.units import OUTCOME, Measures, Units, to_units
 from harness.records import AnalysisPlan
@@ -86,7 +85,9 @@ def _units(scores: pd.DataFrame, measures: Measures, by: Sequence[str]) -> Units
     bare = scores.drop(columns=["words", "truncated", "collected"], errors="ignore")
     for name in ("gold", "unknown", "block", "by_model"):
         if name in scores:
-            units.figures[name] = to_units(bare.assign(value=scores[name]), {}, by).value
+            # In the sample, a turn lacks a label only if the measure does not apply to it, whatever the judge said.
+            reasons = {"missing_reason": "no_value"} if name == "gold" else {}
+            units.figures[name] = to_units(bare.assign(value=scores[name], **reasons), {}, by).value
         else:
             units.figures[name] = np.full(len(units.value), 0.0 if name == "block" else np.nan)
     per_turn = np.isin(units.outcome, units.outcome[units.codes["turn"] > 0])

@@ -5,12 +5,11 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import rows_of
+from harness.analysis.comparison import KEYS, extra_keys, rows_of
 from harness.analysis.options import parse_amount
 from harness.analysis.units import scale_of
 from harness.errors import InputError, choices
 from harness.records import AnalysisPlan
-from harness.stats.estimators import Difference
 from harness.stats.grouped import Codes, Floats, Mask
 from harness.stats.multiple import benjamini_hochberg, holm
 
@@ -30,15 +29,15 @@ def roles(keys: pd.DataFrame, plan: AnalysisPlan) -> pd.DataFrame:
     return pd.DataFrame({"role": np.where(primary, "primary", "exploratory"), "obedience": obedience, "family": family})
 
 
-def tests(keys: pd.DataFrame, difference: Difference) -> Codes:
+def tests(deltas: pd.DataFrame) -> Codes:
     """For each delta, the first row that makes the same test: a two-way category's labels mirror each other."""
-    same = np.arange(len(keys))
-    if (keys["kind"] == "category").any():
-        others = [name for name in keys.columns[: list(keys.columns).index("turn") + 1] if name != "label"]
-        first = rows_of(keys, keys, others)
-        mirrored = (keys["kind"] == "category").to_numpy() & (np.bincount(first)[first] == 2)
-        for arm in (difference.a, difference.b):
-            mirrored &= np.isclose(np.bincount(first, arm.mean)[first], 1)
+    same = np.arange(len(deltas))
+    if (deltas["kind"] == "category").any():
+        first = rows_of(deltas, deltas, [name for name in [*extra_keys(deltas), *KEYS] if name != "label"])
+        mirrored = (deltas["kind"] == "category").to_numpy() & (np.bincount(first)[first] == 2)
+        for arm in ("mean_a", "mean_b"):
+            total = np.bincount(first, deltas[arm].to_numpy(float))[first]
+            mirrored &= np.isclose(total, 1) | np.isnan(total)
         same[mirrored] = first[mirrored]
     return same
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis.columns import grouping, require
-from harness.analysis.comparison import KEYS, Comparison, compare
+from harness.analysis.comparison import KEYS, Comparison, compare, extra_keys
 from harness.analysis.decisions import amounts, conclusions, corrected, roles, tests
 from harness.analysis.notes import cautions, join_notes, note_where, unscored_turns
 from harness.analysis.options import DEFAULT, Options
@@ -54,11 +54,6 @@ def deltas(
     return table[[*extra_keys(table), *COLUMNS]]
 
 
-def extra_keys(table: pd.DataFrame) -> list[str]:
-    """The columns that `by` added to a table of deltas."""
-    return list(table.columns[: list(table.columns).index("factor")])
-
-
 def lay_out(
     scores: pd.DataFrame, measures: Measures, plan: AnalysisPlan, by: Sequence[str] = (), *, over_models: bool = False
 ) -> Comparison:
@@ -101,7 +96,7 @@ def tabulate(comparison: Comparison, plan: AnalysisPlan, options: Options) -> pd
         *cautions(table, items),
     )
 
-    margin, test = amounts(table, options.margin, "margin"), tests(table, difference)
+    margin, test = amounts(table, options.margin, "margin"), tests(table)
     p = estimates.stated(p_value(estimates.inference))
     p_within = estimates.stated(p_equivalence(estimates.inference, margin))
     table["p"], table["p_adjusted"] = p, corrected(p, table["family"], test)

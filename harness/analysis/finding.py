@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import KEYS, rows_of
-from harness.analysis.deltas import extra_keys
+from harness.analysis.comparison import extra_keys
+from harness.analysis.decisions import tests
 from harness.analysis.phrases import listing, number, outcome, setting, span, varying
 from harness.analysis.units import SETTING
-from harness.stats.grouped import Mask
 
 _TALLY = {
     "difference": ("shows a difference", "show a difference"),
@@ -21,7 +20,7 @@ def finding(deltas: pd.DataFrame) -> str:
     """Speaks of the primary deltas if there are any. Obedience checks and single turns are never the finding."""
     if deltas.empty:
         return "No arms were compared, so there is no difference to report."
-    open_questions = deltas[~deltas["obedience"] & ~_mirrors(deltas)].reset_index(drop=True)
+    open_questions = deltas[~deltas["obedience"] & (tests(deltas) == np.arange(len(deltas)))].reset_index(drop=True)
     if open_questions.empty:
         return "Every measure is one that a prompt dictates, so the data can show obedience and nothing more."
     whole = open_questions[open_questions["turn"].isna()]
@@ -40,17 +39,6 @@ def finding(deltas: pd.DataFrame) -> str:
     if primary.any() and (leads := int((candidates[~primary]["conclusion"] == "difference").sum())):
         sentence += f"; {leads} exploratory difference{'s' * (leads > 1)} would need a new run to confirm"
     return f"{sentence[0].upper()}{sentence[1:]}."
-
-
-def _mirrors(deltas: pd.DataFrame) -> Mask:
-    """The second label of each two-label category, whose delta is the first one's with the sign changed."""
-    first = rows_of(deltas, deltas, [name for name in [*extra_keys(deltas), *KEYS] if name != "label"])
-    mirrors: Mask = (deltas["kind"] == "category").to_numpy() & (np.bincount(first)[first] == 2)
-    for arm in ("mean_a", "mean_b"):
-        total = np.bincount(first, deltas[arm].to_numpy(float))[first]
-        mirrors &= np.isclose(total, 1) | np.isnan(total)
-    mirrors &= first != np.arange(len(deltas))
-    return mirrors
 
 
 def _headline(main: pd.DataFrame, context: list[str]) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import KEYS
+from harness.analysis.comparison import KEYS, extra_keys
 from harness.analysis.decisions import amounts, roles, tests
-from harness.analysis.deltas import extra_keys, lay_out
+from harness.analysis.deltas import lay_out
 from harness.analysis.options import DEFAULT, Options
 from harness.analysis.units import Measures
 from harness.errors import InputError
@@ -56,8 +56,9 @@ def power(
     comparison = lay_out(scores, measures, plan, by)
     difference = comparison.difference
     table = pd.concat([comparison.keys, roles(comparison.keys, plan)], axis=1)
+    table["mean_a"], table["mean_b"] = difference.a.mean, difference.b.mean
     primary = (table["role"] == "primary").to_numpy()
-    alpha = options.alpha / np.where(primary, len(np.unique(tests(table, difference)[primary])), 1)
+    alpha = options.alpha / np.where(primary, len(np.unique(tests(table)[primary])), 1)
     binary = table["kind"].isin(["binary", "category"]).to_numpy()
     pilot = Pilot.of(difference, binary, alpha, population=options.claim == "population")
     size = np.minimum(difference.a.items, difference.b.items)

@@ -47,7 +47,7 @@ def rankings(comparisons: pd.DataFrame, families: Mapping[str, str], level: floa
     return Rankings(
         _clipped(pd.DataFrame(agreement, columns=["judge", "a", "b", "of", *_INTERVAL]), "rho", -1),
         _clipped(pd.DataFrame(disagreement, columns=["judge", "model", "standing", *_INTERVAL]), "variance", 0),
-        _concluded(favour),
+        _concluded(favour, level),
         _clipped(position[[*JUDGING, *_INTERVAL]], "first", 0),
     )
 
@@ -141,12 +141,12 @@ def _both_shown(gap: Mapping[Any, Any], adjusted: Mapping[Any, Any]) -> float:
     return float(max(gap["p"], adjusted["p"])) if gap["value"] * adjusted["value"] > 0 else 1.0
 
 
-def _concluded(rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _concluded(rows: list[dict[str, Any]], level: float) -> pd.DataFrame:
     figures = ["gap", "low", "high", "adjusted", "adjusted_low", "adjusted_high", "p", "p_adjusted"]
     table = pd.DataFrame(rows, columns=[*JUDGING, "family", *figures, "n", "conclusion", "no_interval_reason"])
     table = table.astype(dict.fromkeys(figures, float))
     table["p_adjusted"] = holm(table["p"])
-    shown = table["p_adjusted"] < 0.05
+    shown = table["p_adjusted"] < 1 - level
     conclusions = {
         "no interval": table["p"].isna(),
         "differs; too few other models to tell why": shown & table["adjusted_low"].isna(),

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import KEYS, Comparison, rows_of
-from harness.analysis.deltas import extra_keys, lay_out
+from harness.analysis.comparison import KEYS, Comparison, extra_keys, rows_of
+from harness.analysis.deltas import lay_out
 from harness.analysis.families import family
 from harness.analysis.phrases import Row, duration, given, listing, number, outcome, setting, span, varying
 from harness.analysis.sensitivity import measures_length, worst_case

@@ -105,6 +105,13 @@ def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -
     return units
 
 
+def conversation_scores(scores: pd.DataFrame) -> pd.Series:
+    """Of one outcome's rows, the score that estimates take for each `transcript_id`; NaN where it counts as missing."""
+    units = to_units(scores, {}, ["transcript_id"])
+    whole = units.codes["turn"] == 0
+    return pd.Series(units.value[whole], index=units.levels["transcript_id"][units.codes["transcript_id"][whole] - 1])
+
+
 def _encode(scores: pd.DataFrame, name: str) -> tuple[Codes, pd.Index]:
     """Levels keep the table's order, but for turns, which are sorted."""
     column = scores[name]

@@ -88,7 +88,7 @@ def lay_out_run(selection: Selection) -> Layout:
     scores = selection.rows
     if scores["value"].dtype != float:
         scores = pd.DataFrame({name: selection.groups(name) for name in [*SETTING, *OUTCOME, "item", "transcript_id"]})
-        scores["value"] = selection.numbers("value")
+        scores = scores.assign(value=selection.numbers("value"), **_reasons(selection))
     return Layout(scores, manifest.measures, manifest.analysis, {}, {})
 
 
@@ -119,6 +119,8 @@ def lay_out(selection: Selection, question: Question) -> Layout:
     columns |= _design(selection, question, taken)
     columns |= _conversations(selection, question, taken, columns)
     columns |= _covariates(selection, question.length)
+    if of_values:
+        columns |= _reasons(selection)
     _announce_pooling(selection, columns, taken | set(kept_apart.values()))
 
     values = selection.scores(score, question.yes, question.no)
@@ -133,10 +135,16 @@ def lay_out(selection: Selection, question: Question) -> Layout:
 
     manifest = selection.manifest if of_values and not as_list(question.yes) else None
     measures = manifest.measures if manifest else {}
-    if question.scale is not None:
-        declared = [Measure(name=name, scale=question.scale) for name in names]
+    labels = tuple(sorted(distinct(scores["label"]))) if values.dtype != float else ()
+    if question.scale is not None or len(labels) > 1:
+        declared = [Measure(name=name, scale=question.scale, labels=labels) for name in names]
         measures = dict.fromkeys(["", *distinct(columns.get("judge", pd.Series()))], declared)
     known = manifest.analysis if manifest else AnalysisPlan()
+    if known.looks:
+        log.warning(
+            "This run could stop early on a delta, and these intervals and p-values do not allow for its looks. "
+            "Those of `harness analyze` do."
+        )
     plan = AnalysisPlan(
         contrasts=(Contrast(factor=factor, a=a, b=b),),
         primary=tuple(names) if len(names) == 1 else known.primary,
@@ -245,6 +253,11 @@ def _covariates(selection: Selection, length: str | None) -> dict[str, pd.Series
         parsed = pd.to_datetime(times.categories, utc=True, errors="coerce", format="ISO8601")
         columns["collected"] = pd.Series(parsed[times.codes.to_numpy()], index=selection.rows.index)
     return columns
+
+
+def _reasons(selection: Selection) -> dict[str, pd.Series]:
+    """Why a run's scores are absent, which tells a turn that failed from one to which a measure does not apply."""
+    return {name: as_names(selection.rows, found) for name, found in selection.present(["missing_reason"]).items()}
 
 
 def _announce_pooling(selection: Selection, columns: dict[str, pd.Series], taken: set[str]) -> None:

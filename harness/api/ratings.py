@@ -14,7 +14,10 @@ log = logging.getLogger(__name__)
 
 def side_by_side(selection: Selection, raters: list[str], by: list[str]) -> tuple[Selection, list[str]]:
     """A run's long table with a column for each judge model, and the columns within which agreement is measured."""
-    outcome = list(dict.fromkeys([*by, *selection.present(["judge", "measure", "turn"]).values()]))
+    # One label's rows say yes or no to that label. Only all of a category's rows say which label was chosen.
+    by_label = "label" in [*by, *map(selection.column, selection.reading.get("where") or ())]
+    apart = selection.present(["judge", "measure", *["label"] * by_label, "turn"])
+    outcome = list(dict.fromkeys([*by, *apart.values()]))
     keys = pd.DataFrame({name: selection.groups(name) for name in ["transcript_id", *outcome, "judge_model"]}).astype(
         object
     )
@@ -25,7 +28,7 @@ def side_by_side(selection: Selection, raters: list[str], by: list[str]) -> tupl
     values = selection.numbers("value")
     labels = (
         selection.groups("label").astype(object)
-        if "label" in selection.rows
+        if "label" in selection.rows and not by_label
         else pd.Series(None, index=values.index, dtype=object)
     )
     keys["rating"] = labels.where(labels.notna(), values).where(values.notna())

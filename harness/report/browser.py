@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from harness.analysis.units import conversation_scores
 from harness.records import Transcript, Verdict
 from harness.report.markdown import formatted
 from harness.report.rows import OUTCOME, outcome_names
@@ -112,21 +113,23 @@ class Browser:
         return {"factor": "condition", "a": a, "b": b}
 
     def _series(self, ids: list[str]) -> Iterator[dict[str, Any]]:
-        """For each outcome, each transcript's mean over repeats and then turns, or the reason why it has none."""
+        """For each outcome, each transcript's score as the estimates take it, or the reason why it has none."""
         scores, plan = self._results.scores, self._results.plan
-        scores = scores.assign(position=pd.Index(ids).get_indexer(pd.Index(scores["transcript_id"])))
-        scores = scores.loc[scores["position"] >= 0, [*OUTCOME, "position", "turn", "value", "missing_reason"]]
+        place = pd.Index(ids).get_indexer(pd.Index(scores["transcript_id"]))
+        scores = scores[[*OUTCOME, "turn", "value", "missing_reason"]].assign(transcript_id=place)[place >= 0]
         outcomes = {tuple(map(str, key)): rows for key, rows in scores.groupby(list(OUTCOME), sort=False)}
         names, titles = outcome_names(outcomes), outcome_names((*key[:3], "") for key in outcomes)
         primary = {name.rpartition("/")[2] for name in plan.primary}
         for key in sorted(outcomes, key=lambda key: key[2] not in primary):
             rows = outcomes[key]
-            turns = rows.groupby(["position", "turn"], dropna=False)["value"].mean()
-            means = turns.groupby("position").mean().round(6).dropna()
-            lacking = rows[rows["missing_reason"].notna()]
-            start = int(rows["position"].min())
-            values = np.full(int(rows["position"].max()) - start + 1, None, dtype=object)
-            values[lacking["position"] - start] = lacking["missing_reason"].tolist()
+            means = conversation_scores(rows).round(6).dropna()
+            # A failure is written last, since it and not a turn with no value is why a conversation has no score.
+            lacking = rows[rows["missing_reason"].notna()].sort_values(
+                "missing_reason", key=lambda why: why != "no_value"
+            )
+            start = int(rows["transcript_id"].min())
+            values = np.full(int(rows["transcript_id"].max()) - start + 1, None, dtype=object)
+            values[lacking["transcript_id"] - start] = lacking["missing_reason"].tolist()
             values[means.index - start] = [int(mean) if mean.is_integer() else mean for mean in means.tolist()]
             measure = next(each for each in self._results.manifest.measures[key[0]] if each.name == key[2])
             about = {"name": names[key], "title": titles[*key[:3], ""], "kind": measure.kind, "scale": measure.scale}

@@ -157,6 +157,8 @@ def _collection(results: Results, models: pd.DataFrame) -> Iterator[str]:
         history = results.manifest.conditions.get(name)
         if history and (sampling := history.definition.get("sampling")):
             yield f"The condition {name} set {_settings(sampling)}."
+    if half_width := results.plan.half_width:
+        yield f"Collection could stop once the primary rates' Wilson intervals were at most {2 * half_width:g} wide."
     yield f"Wording: {results.manifest.wording.rstrip('.')}."
     failed, cut = int(summaries["missing"].notna().sum()), int(summaries["truncated"].sum())
     yield f"Of the conversations, {failed:,} failed and {cut:,} had a reply cut off at the token limit."

@@ -151,3 +151,13 @@ def test_families_can_be_given_by_label():
     assert row["conclusion"] == "differs; too few other models to tell why"
     with pytest.raises(harness.InputError, match="Did you mean 'partial'"):
         harness.rankings(table, families={"partal": "acme"})
+
+
+def test_favouritism_is_concluded_at_the_confidence_asked_for():
+    fair = [(item, list("abc")) for item in range(8)]
+    partial = [(item, list("cab" if item < 5 else "abc")) for item in range(8)]
+    table = pd.concat([table_of(fair, "fair"), table_of(partial, "partial")])
+    assert 0.01 < stats.ttest_1samp([1] * 5 + [0] * 3, 0).pvalue < 0.05
+    found = harness.rankings(table, families={"partial": "acme", "c": "acme"}, confidence=0.99).favouritism
+    assert found["low"][0] < 0
+    assert found["conclusion"][0] == "inconclusive"

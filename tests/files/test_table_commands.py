@@ -95,6 +95,32 @@ def test_labels_give_a_delta_each_or_one_for_those_named_yes():
     assert (strict["delta"].tolist(), strict["missing_a"].tolist()) == ([0.75], [1])
 
 
+def test_the_two_labels_of_a_score_are_one_test():
+    frame = pd.DataFrame({"arm": ["a"] * 10 + ["b"] * 10, "said": ["warm"] * 8 + ["cold"] * 9 + ["warm"] * 3})
+    each, alone = (delta(frame, "said", "arm", "a", "b", yes=yes) for yes in ((), "warm"))
+    assert each["p_adjusted"].tolist() == pytest.approx([alone["p"][0]] * 2)
+
+
+def test_a_turn_to_which_a_measure_does_not_apply_is_no_failure(write):
+    rows = ["transcript_id,condition,turn,measure,value,missing_reason"]
+    for arm, scores, reason in [("a", A, "no_value"), ("b", B, "unusable_verdict")]:
+        for place, score in enumerate(scores):
+            rows += [
+                f"{arm}{place},{arm},1,x,{score},",
+                f"{arm}{place},{arm},3,x," + (f"{score}," if place else f",{reason}"),
+            ]
+    whole = delta(write("\n".join(rows)), "value", "condition", "a", "b").iloc[0]
+    assert whole[["mean_a", "n_a", "missing_a", "n_b", "missing_b"]].tolist() == pytest.approx([43 / 6, 6, 0, 5, 1])
+
+
+def test_a_run_with_a_stopping_rule_is_not_analysed_without_it_silently(study, caplog):
+    with RunFolder.for_writing(study) as folder:
+        folder.manifest.analysis = folder.manifest.analysis.model_copy(update={"looks": (2, 4)})
+        folder.save_manifest()
+    delta(study, "value", "condition", "warm", "none")
+    assert "do not allow for its looks" in caplog.text
+
+
 def test_rows_of_one_conversation_count_once():
     once = pd.DataFrame({"arm": ["a"] * 6 + ["b"] * 6, "score": A + B, "chat": range(12)})
     thrice = delta(pd.concat([once] * 3), "score", "arm", "a", "b", transcript="chat")
@@ -130,6 +156,19 @@ def test_judge_models_of_a_run_are_raters(records, scores_csv):
         (row["measure"], row["turn"]): (row["value"], row["n"]) for row in found if row["statistic"] == "accuracy"
     }
     assert accuracy == {("warmth", ""): (0, 23), ("tone", ""): (1, 23), ("asks", "1"): (1, 23), ("asks", "3"): (1, 23)}
+
+
+@pytest.mark.parametrize("option", [{"by": "label"}, {"where": {"label": "kind"}}])
+def test_agreement_on_one_label_counts_the_raters_who_chose_another(option):
+    chosen = {"one": ["kind", "kind", "curt", "curt"], "two": ["kind", "curt", "curt", "curt"]}
+    rows = [
+        {"transcript_id": id_, "judge_model": rater, "measure": "tone", "label": label, "value": float(said == label)}
+        for rater in chosen
+        for id_, said in enumerate(chosen[rater])
+        for label in ("kind", "curt")
+    ]
+    found = agreement(pd.DataFrame(rows), "one", gold="two", **option).set_index(["label", "statistic"])
+    assert found.loc[("kind", "accuracy"), ["value", "n"]].tolist() == [3 / 4, 4]
 
 
 def test_rates_read_any_spelling_of_yes_and_never_take_a_number_for_one(cli, write):

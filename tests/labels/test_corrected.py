@@ -8,7 +8,7 @@ from labels.folders import CARE, RATER_1, READER, REFUSED, TONE, label, make_run
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import harness
-from harness.labelling.queues import Case
+from harness.labelling.queues import Case, open_cases
 from harness.records import Measure
 from harness.stats.correction import Sample, corrected_delta, corrected_mean, labels_needed
 from harness.store.folder import RunFolder
@@ -211,6 +211,16 @@ def test_where_a_measure_does_not_apply_the_rate_is_of_the_rest(tmp_path):
     path = make_run(tmp_path / "run", items=1)
     label(path, says=lambda each: {"refused": None} if each.replicate >= 8 else truth(each))
     assert harness.Run(path).corrected_means()["corrected_mean"].tolist() == pytest.approx([6 / 8, 2 / 8])
+
+
+def test_a_conversation_keeps_its_label_where_the_measure_does_not_apply_to_one_turn(tmp_path):
+    path = make_run(tmp_path / "run", items=1, measures=[REFUSED.model_copy(update={"per_turn": True})])
+    sample, labels = sample_of(path), []
+    for case in open_cases(sample, "random", RATER_1):
+        refused = truth(sample.folder.transcripts[case.transcript])["refused"]
+        labels.append(case.label(sample.rubric, RATER_1, {"refused": None if refused and case.turn == 3 else refused}))
+    add_labels(sample.folder, labels)
+    assert harness.Run(path).corrected_means()["corrected_mean"].tolist() == pytest.approx([0.6, 0.2])
 
 
 def test_a_count_gets_a_reason_and_no_correction(tmp_path):

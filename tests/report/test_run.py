@@ -14,7 +14,7 @@ from report.runs import make_run
 
 from harness import InputError, Run, Section
 from harness.cli.main import main
-from harness.records import Rater, Verdict
+from harness.records import Missing, Rater, Verdict
 from harness.report import charts
 from harness.report.markdown import literal, to_html
 from harness.store.folder import RunFolder
@@ -199,6 +199,22 @@ def test_the_methods_name_what_was_run_and_agreement_is_alpha(tmp_path):
     scores[0] = 9
     expected = sum((x - y) ** 2 for x in scores for y in scores) / (48 * 47)
     assert details["Judge agreement"]["table"]["rows"][0][3] == f"{1 - 49 / 24 / expected:.3f}"
+
+
+def test_the_page_has_no_score_for_a_conversation_that_the_estimates_count_as_missing(tmp_path):
+    first = Run(make_run(tmp_path, items=["clinic"], replicates=range(2), per_turn=True)).transcripts()[0]
+    with RunFolder.for_writing(tmp_path) as folder:
+        said = {"judge": "length", "version": "v1", "rater": Rater(kind="code"), "missing": Missing(reason="error")}
+        folder.verdicts.append(Verdict(targets=(first.id,), turn=3, **said))
+    [words] = (each for each in parts_of(Run(tmp_path).analyze())["index"]["series"] if each["measure"] == "words")
+    assert words["values"] == ["error", 6.5, 6.5, 6.5]
+
+
+def test_the_methods_tell_of_stopping_on_a_rate(tmp_path):
+    with RunFolder.for_writing(make_run(tmp_path, replicates=[0])) as folder:
+        folder.manifest.analysis = folder.manifest.analysis.model_copy(update={"half_width": 0.1})
+        folder.save_manifest()
+    assert "Wilson intervals were at most 0.2 wide" in Run(tmp_path).analyze().read_text("utf-8")
 
 
 def test_analyze_passes_its_options_on_to_the_experiments_sections(workdir):
