@@ -1,6 +1,5 @@
 """Crashes, interrupts and a full disk."""
 
-import asyncio
 import json
 import signal
 import sqlite3
@@ -31,10 +30,10 @@ def test_a_run_that_is_ended_in_mid_conversation_pays_twice_only_for_calls_in_fl
 
     async def script(request):
         answer = await provider(request)
-        if len(request.turns) == 5 and len(server.requests) > 3 and not released.is_set():
+        # Not before half way: under a budget, no other trial starts until the first ones have shown what they cost.
+        if len(request.turns) == 5 and request.number >= 12 and not released.is_set():
             stuck.append(request)
-            while not released.is_set():
-                await asyncio.sleep(0.01)
+            await server.until(released.is_set)
         return answer
 
     server.script = script
@@ -48,6 +47,8 @@ def test_a_run_that_is_ended_in_mid_conversation_pays_twice_only_for_calls_in_fl
             process.send_signal(how)
             if how == signal.SIGINT:
                 next(line for line in process.stderr if "calls in flight" in line)
+            else:
+                process.wait()
         finally:
             released.set()
         process.stderr.read()

@@ -11,6 +11,9 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+_LONGEST_HOLD = 120
+"""Seconds. Only a test that has failed waits so long."""
+
 
 @dataclass
 class Seen:
@@ -92,6 +95,7 @@ class Server:
         """JSON to answer a GET with, by path."""
         self._numbers = itertools.count()
         self.in_flight = self.most_in_flight = 0
+        self._stalled = False
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -104,6 +108,13 @@ class Server:
     def sent_to(self, name):
         return [request for request in self.requests if request.model == name]
 
+    async def until(self, condition):
+        """For a script to hold its reply back. If `condition()` never comes true, all goes on and `close` fails."""
+        deadline = time.monotonic() + _LONGEST_HOLD
+        while not (condition() or self._stalled):
+            self._stalled = time.monotonic() > deadline
+            await asyncio.sleep(0.01)
+
     def cpu_seconds(self):
         """Of the server's own thread."""
         return time.clock_gettime(time.pthread_getcpuclockid(self._thread.ident))
@@ -113,6 +124,7 @@ class Server:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        assert not self._stalled, "A script waited for something that never happened."
 
     def _wait(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
