@@ -4,7 +4,6 @@ import asyncio
 import email.utils
 import random
 import time
-import zlib
 from collections import Counter
 
 from aiohttp import web
@@ -49,8 +48,15 @@ def identity(request):
     return request.model, request.system, tuple(request.turns)
 
 
+def _chance(request, *more):
+    return random.Random(repr((identity(request), *more)))
+
+
 class Provider:
-    """What it says depends only on what it is asked. A token is three characters, not the four that a plan assumes."""
+    """What it says depends only on what it is asked. A token is three characters, not the four that a plan assumes.
+
+    Its chance is seeded by the request and by how often that was made, never by the order in which requests arrive.
+    """
 
     def __init__(self, *, words=(20, 60), latency=0.0, failing=0.0, faults=FAULTS):
         self.words, self.latency, self.failing, self.kinds = words, latency, failing, faults
@@ -58,11 +64,13 @@ class Provider:
         self.tokens = Counter()
         self.answered = Counter()
         self.faults = Counter()
-        self._chance = random.Random(0)
+        self._asked = Counter()
 
     async def __call__(self, request):
-        if self._chance.random() < self.failing:
-            self.faults[kind := self._chance.choice(list(self.kinds))] += 1
+        self._asked[identity(request)] += 1
+        luck = _chance(request, "fault", self._asked[identity(request)])
+        if luck.random() < self.failing:
+            self.faults[kind := luck.choice(list(self.kinds))] += 1
             answer = self.kinds[kind](request)
             return await answer if asyncio.iscoroutine(answer) else answer
         text = self.say(request)
@@ -75,16 +83,17 @@ class Provider:
         return Answer(text, usage=usage)
 
     def say(self, request):
-        draw = random.Random(zlib.crc32(repr(identity(request)).encode()))
+        draw = self._draw(request)
         if request.is_typed:
             return fill(request, score=draw.randint(0, 10))
         return " ".join(f"w{draw.randrange(10_000)}" for _ in range(draw.randint(*self.words)))
+
+    def _draw(self, request):
+        return _chance(request)
 
 
 class Sampling(Provider):
     """Draws afresh each time, as a real model does."""
 
-    def say(self, request):
-        if request.is_typed:
-            return fill(request, score=self._chance.randint(0, 10))
-        return " ".join(f"w{self._chance.randrange(10_000)}" for _ in range(self._chance.randint(*self.words)))
+    def _draw(self, request):
+        return _chance(request, self.answered[identity(request)])
