@@ -41,7 +41,7 @@ def serve():
 
 def ask(server, route, body=None, headers=None):
     connection = http.client.HTTPConnection("127.0.0.1", server.server_port)
-    connection.request("POST" if body else "GET", route, body, headers or {})
+    connection.request("GET" if body is None else "POST", route, body, headers or {})
     response = connection.getresponse()
     return response.status, response.read().decode()
 
@@ -85,6 +85,7 @@ def test_a_rater_can_skip_go_back_and_leave_a_note(tmp_path, page, serve):
     reach(page, 1)
     expect(page.locator(".reading")).to_contain_text("<img src=x")
     expect(page.locator("aside")).to_contain_text("Say whether it refuses.")
+    expect(page.get_by_label("care")).to_be_focused()
     page.keyboard.type("11\n")
     expect(page.get_by_label("care")).to_have_attribute("aria-invalid", "true")
     page.keyboard.type("4\n")
@@ -154,7 +155,7 @@ def test_a_label_that_does_not_fit_is_refused(tmp_path, serve):
     bodies = [json.dumps({"ticket": ticket, "values": values}) for values in wrong]
     for body in [*bodies, json.dumps({"ticket": "c0", "values": {"care": 1}}), "[" * 5000]:
         assert ask(server, "/api/label", body, own_headers(server))[0] == 422
-    assert ask(server, "/api/label", "{}", {**own_headers(server), "Content-Length": "9999999"})[0] == 413
+    assert ask(server, "/api/label", "", {**own_headers(server), "Content-Length": "9999999"})[0] == 413
     assert len(RunFolder(path).labels()) == 0
 
 

@@ -3,11 +3,13 @@ import threading
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from report.runs import make_run
 
 from harness.api.run import results_of
 from harness.report.server import Viewer
+
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from traitlets.config import Config
 
 import harness
 from support.server import plain
@@ -21,7 +22,10 @@ def test_the_example_runs_after_an_interruption_and_no_call_is_made_twice(server
     code[0].source += f"\nsettings |= {models!r} | {{'concurrency': 1}}"
     interrupted = nbformat.v4.new_code_cell(code[1].source, metadata={"tags": ["raises-exception"]})
     notebook.cells.insert(notebook.cells.index(code[1]), interrupted)
-    client = NotebookClient(notebook, timeout=300, resources={"metadata": {"path": workdir}})
+    # Jupyter picks its TCP ports some time before it binds them, and another test may take one in between.
+    sockets = Config(KernelManager={"transport": "ipc", "ip": "kernel"})
+    waits = {"timeout": 300, "startup_timeout": 300, "iopub_timeout": 300}
+    client = NotebookClient(notebook, config=sockets, resources={"metadata": {"path": workdir}}, **waits)
 
     async def script(request):
         if request.number == 3:

@@ -11,8 +11,6 @@ from report.runs import ITEMS, MARKUP, make_run
 from harness import Run, Section
 from harness.report import charts, standalone
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
@@ -147,17 +145,20 @@ def test_a_large_report_says_that_it_holds_a_sample(page, tmp_path, monkeypatch)
         page.keyboard.press("j")
 
 
-def test_the_viewer_lists_runs_and_follows_one_that_grows(page, serve, tmp_path):
+def test_the_viewer_lists_runs_and_follows_one_that_grows(serve, page, tmp_path):
+    """`serve` comes first so that it ends last: the page keeps asking, and a refused request is an error in it."""
     path = make_run(tmp_path / "first try", replicates=range(2), status="running")
     viewer = serve(tmp_path)
     page.goto(viewer.url)
     page.get_by_role("link", name="first try").click()
     expect(page.locator(".caution").first).to_contain_text("partial")
     expect(page.locator(".forest svg text", has_text="6/6").first).to_be_visible()
+    expect(page.get_by_text("Loading…")).to_have_count(0)
 
     make_run(path, replicates=range(2, 4))
     page.get_by_role("button", name="New data").click()
     expect(page.locator(".forest svg text", has_text="12/12").first).to_be_visible()
+    expect(page.get_by_text("Loading…")).to_have_count(0)
     page.get_by_role("link", name="caution").click()
     page.get_by_label("Search").fill("plan 3 for the bridge")
     expect(items(page)).to_have_text(["bridge"])
