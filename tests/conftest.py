@@ -18,11 +18,13 @@ if threading.current_thread() is threading.main_thread():
 
 @pytest.fixture(scope="session", autouse=True)
 def no_provider_settings():
-    """No test may find a developer's key or endpoint, or depend on the width of a terminal."""
+    """No test may find a developer's key, endpoint or settings of the terminal, or reach loopback through a proxy."""
+    unwanted = re.compile("_API_KEY$|_API_BASE$|_BASE_URL$|_AUTH_TOKEN$|^(COLUMNS|FORCE_COLOR|TTY_COMPATIBLE)$")
     with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("COLUMNS", raising=False)
-        for name in filter(re.compile("_API_KEY$|_API_BASE$|_BASE_URL$|_AUTH_TOKEN$").search, list(os.environ)):
+        for name in filter(unwanted.search, list(os.environ)):
             patch.delenv(name)
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        patch.setenv("no_proxy", "*" if direct == "*" else ",".join(filter(None, [direct, "127.0.0.1"])))
         yield
 
 

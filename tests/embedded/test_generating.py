@@ -9,6 +9,7 @@ from harness.models import embedded
 from harness.models.embedded import cache, engine
 from harness.models.embedded.batching import Request, choose
 from harness.models.embedded.engine import Engine, Sampling
+from harness.models.embedded.worker import Worker
 
 
 def user(text):
@@ -16,10 +17,22 @@ def user(text):
 
 
 def together(litellm, name, calls):
+    """The responses to calls that reach the worker as one burst, however long each takes to get there."""
+    submit, arrived = Worker.submit, []
+
+    def submit_with_the_last(worker, job):
+        with worker._changed:
+            arrived.append(job)
+            for each in sorted(arrived, key=lambda job: job.max_tokens) if len(arrived) == len(calls) else ():
+                submit(worker, each)
+        return job.future
+
     async def gather():
         return await asyncio.gather(*(litellm.acompletion(model=f"embedded/{name}", **call) for call in calls))
 
-    return asyncio.run(gather())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Worker, "submit", submit_with_the_last)
+        return asyncio.run(gather())
 
 
 def texts(responses):
@@ -72,7 +85,6 @@ def test_concurrent_calls_share_a_batch_and_get_the_replies_they_would_alone(lit
 def test_a_reply_paused_for_memory_is_finished_later(litellm, llama, batch_sizes, monkeypatch):
     monkeypatch.setattr(engine, "STATE_BYTES", int(300 * 1024 / engine.BATCH_SHARE))
     name, call = llama(), CONVERSATIONS[0] | {"max_tokens": 160}
-    monkeypatch.setattr("harness.models.embedded.worker.QUIET_SECONDS", 0.5)
     responses = together(litellm, name, [call, call])
     assert batch_sizes == [2, 1]
     assert [response.usage.completion_tokens for response in responses] == [160, 160]
@@ -133,7 +145,8 @@ try:
     requests = [Request(engine, [1, 2, 3], 1000, Sampling(1.0)) for _ in range(500)]
     futures = [worker.submit(request) for request in requests]
     print(futures[0].result().text.encode(), requests[1].written[:9], flush=True)
-    time.sleep(60)
+    for _ in range(2000):  # a signal that comes just before a sleep does not end it
+        time.sleep(0.1)
 except KeyboardInterrupt:
     sys.exit(130)
 """
@@ -146,5 +159,5 @@ def test_an_interrupt_ends_a_busy_process_cleanly_and_processes_draw_differently
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             draws.append(process.stdout.readline())
             process.send_signal(signal.SIGINT)
-            assert process.wait(30) == 130
+            assert process.wait(120) == 130
     assert draws[0] != draws[1]

@@ -140,7 +140,6 @@ class EmptyHub(BaseHTTPRequestHandler):
 
 def test_an_unknown_name_and_an_unreachable_hub_are_told_apart(monkeypatch, tmp_path):
     monkeypatch.setenv("HARNESS_CACHE", str(tmp_path))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
         monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
         threading.Thread(target=hub.serve_forever, daemon=True).start()

@@ -143,17 +143,16 @@ def test_run_works_inside_a_running_loop_and_has_an_async_twin(server, run):
     assert len(server.requests) == 18
 
 
-def test_cancelling_arun_keeps_the_calls_in_flight(server, run):
+def test_cancelling_arun_keeps_the_calls_in_flight(server, run, caplog):
     async def slow(request):
-        await asyncio.sleep(0.5)
+        await server.until(lambda: "calls in flight" in caplog.text)
         return plain(request)
 
     async def cancel():
         task = asyncio.create_task(
             harness.arun(probe=probe(), models=server.model(), judge_models=server.model("judge"), replicates=2)
         )
-        while not server.requests:
-            await asyncio.sleep(0.01)
+        await server.until(lambda: server.requests or task.done())
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task

@@ -16,7 +16,8 @@ ROOT = Path(__file__).parents[2]
 def installed(tmp_path_factory):
     source = tmp_path_factory.mktemp("source")
     for name in ("harness", "probes", "judges", "conditions", "experiments"):
-        shutil.copytree(ROOT / name, source / name)
+        # Other processes write bytecode through temporary files, which would vanish during the copy.
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
     (source / "probes" / "private_plans.yaml").write_text("items: secret.csv")

@@ -1,6 +1,5 @@
 """What the subject is sent, and what becomes of its replies, in both formats."""
 
-import asyncio
 import json
 import time
 
@@ -94,10 +93,7 @@ def test_paraphrases_are_used_in_turn(server, run):
 
 def test_trials_run_concurrently_up_to_the_limit(server, run):
     async def wait_for_company(request):
-        for _ in range(300):
-            if request.number == 0 or server.most_in_flight >= 40:
-                break
-            await asyncio.sleep(0.02)
+        await server.until(lambda: request.number == 0 or server.most_in_flight >= 40)
         return "Hello."
 
     server.script = wait_for_company

@@ -26,15 +26,22 @@ def test_three_workers_of_which_one_is_killed_give_the_same_scores_under_the_cap
 
     server.script = Provider()
     alone = run(out="alone", **settings, **models())
-    whole_bill, provider, killed = server.script.bill, Provider(latency=0.1), []
+    whole_bill, provider, killed = server.script.bill, Provider(), []
     server.requests.clear()
+
+    def keys_used():
+        return {request.headers["authorization"].removeprefix("Bearer ") for request in server.requests}
 
     with cluster(tmp_path, [{"WORKERS_KEY": key} for key in KEYS]) as (address, workers):
 
         async def script(request):
             answer = await provider(request)
-            if len(server.requests) > 20 and not killed and KEYS[0] in request.headers["authorization"]:
-                killed.append(workers[0].kill())
+            if len(server.requests) > 20:
+                await server.until(lambda: len(keys_used()) == 3)
+                if not killed:
+                    killed.append(workers[KEYS.index(request.headers["authorization"].removeprefix("Bearer "))])
+                    killed[0].kill()
+                    killed[0].wait()
             return answer
 
         server.script = script
@@ -49,7 +56,7 @@ def test_three_workers_of_which_one_is_killed_give_the_same_scores_under_the_cap
         spread = run(budget=2 * whole_bill, **settings)
 
     assert spread.status == "finished" and scores(spread) == scores(alone) and len(set(scores(alone).values())) > 3
-    assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {key}" for key in KEYS}
+    assert keys_used() == set(KEYS)
     lines = (spread.path / "transcripts.jsonl").read_text().splitlines()
     assert set(Counter((each["item"], each["condition"]) for each in map(json.loads, lines)).values()) == {1}
     with RunFolder(spread.path) as folder:

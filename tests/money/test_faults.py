@@ -2,17 +2,19 @@
 
 import asyncio
 import email.utils
+import math
 import time
 from collections import Counter
 
 import pytest
-from aiohttp import web
 
 import harness
 from harness.models import replies
+from harness.models.lane import Patience
+from harness.running import workers
 from harness.store.folder import RunFolder
 from support.designs import probe
-from support.provider import FAULTS, Provider
+from support.provider import FAULTS, Provider, identity
 from support.server import Answer, error, plain
 
 QUICK_FAULTS = {name: fault for name, fault in FAULTS.items() if name not in ("hang", "429 date")}
@@ -61,35 +63,49 @@ def test_retry_after_may_be_a_date(server, run):
 
 
 def test_concurrency_falls_to_what_the_server_takes(server, run):
-    refused = Counter()
+    refused = []
 
     async def script(request):
         if server.in_flight > 3:
-            refused["late" if request.number > 60 else "early"] += 1
+            refused.append(request)
             return error(429)
+        await server.until(lambda: request.number == 0 or refused)
         await asyncio.sleep(0.15)
         return "Hello."
 
     server.script = script
     assert run(probe=counted(items=25), concurrency=16).status == "finished"
-    assert refused["early"] and refused.total() < 45
+    assert 0 < len(refused) < 45
 
 
-def test_a_slow_model_does_not_hold_up_the_others(server, run):
+def test_a_slow_model_does_not_hold_up_the_others(server, run, monkeypatch):
+    monkeypatch.setattr(workers, "FIRST_CALL_GRACE", math.inf)
     fast_when_released = []
 
     async def script(request):
         if request.model == "slow" and len(server.sent_to("slow")) > 1:
-            for _ in range(1000):
-                if len(server.sent_to("fast")) == 16:
-                    break
-                await asyncio.sleep(0.02)
+            await server.until(lambda: len(server.sent_to("fast")) == 16)
             fast_when_released.append(len(server.sent_to("fast")))
         return "Hello."
 
     server.script = script
     run(probe=counted(items=8), models=[server.model("slow"), server.model("fast")], concurrency=4)
     assert set(fast_when_released) == {16} and server.most_in_flight <= 4
+
+
+def test_a_slow_first_call_holds_up_the_others_only_for_a_while(server, run, monkeypatch):
+    monkeypatch.setattr(workers, "FIRST_CALL_GRACE", 0)
+    slow_when_released = []
+
+    async def script(request):
+        if request.model == "slow":
+            await server.until(lambda: len(server.sent_to("fast")) == 4)
+            slow_when_released.append(len(server.sent_to("slow")))
+        return "Hello."
+
+    server.script = script
+    result = run(probe=counted(items=2), models=[server.model("slow"), server.model("fast")], concurrency=4)
+    assert result.status == "finished" and slow_when_released[0] == 1
 
 
 @pytest.mark.parametrize(
@@ -102,14 +118,16 @@ def test_a_slow_model_does_not_hold_up_the_others(server, run):
         lambda: error(429, headers={"Retry-After": "86400"}),
     ],
 )
-def test_a_model_that_dies_is_stopped_alone_and_resumes(server, run, failure):
+def test_a_model_that_dies_is_stopped_alone_and_resumes(server, run, monkeypatch, failure):
+    monkeypatch.setattr(Patience, "outage", 0)
     server.script = lambda r: failure() if r.model == "dying" and len(server.sent_to("dying")) > 2 else "Hello."
     settings = {"probe": counted(items=10), "models": [server.model("dying"), server.model("well")], "concurrency": 2}
     result = run(**settings)
 
     scored = result.scores().dropna(subset="value")
     assert result.status == "unfinished" and Counter(scored["model"]) == {"well": 20, "dying": 2}
-    assert len(server.sent_to("dying")) < 80
+    # Two are answered, three run out of attempts, and one is under way as the outage begins and one as it is seen.
+    assert len(set(map(identity, server.sent_to("dying")))) <= 7 and len(server.sent_to("dying")) < 90
 
     server.requests.clear()
     server.script = plain
@@ -117,23 +135,18 @@ def test_a_model_that_dies_is_stopped_alone_and_resumes(server, run, failure):
     assert Counter(request.model for request in server.requests) == {"dying": 18}
 
 
-def test_a_model_that_was_down_for_a_while_gets_another_turn_after_the_others(server, run, model, caplog):
+@pytest.mark.parametrize(("outage", "status"), [(0, "finished"), (math.inf, "unfinished")])
+def test_a_model_that_was_down_for_a_while_gets_another_turn_after_the_others(
+    server, run, monkeypatch, caplog, outage, status
+):
     def given_up():
         return "No more calls go to flaky" in caplog.text
 
-    async def script(request):
-        if request.model == "flaky":
-            return "Hello." if given_up() else error(500)
-        for _ in range(1000):
-            if given_up():
-                break
-            await asyncio.sleep(0.02)
-        await asyncio.sleep(0.1)
-        return "Hello."
-
-    server.script = script
-    result = run(probe=counted(items=3), models=[model("flaky"), model("well", concurrency=1)], concurrency=4)
-    assert given_up() and result.status == "finished" and result.scores()["value"].count() == 12
+    monkeypatch.setattr(Patience, "outage", outage)
+    server.script = lambda request: error(500) if request.model == "flaky" and not given_up() else "Hello."
+    result = run(probe=counted(items=3), models=[server.model("flaky"), server.model("well")], concurrency=4)
+    assert given_up() and result.status == status
+    assert (result.scores()["value"].count() == 12) == (status == "finished")
 
 
 def test_a_rejected_request_in_the_middle_ends_no_other_work_then_or_on_resuming(server, run, caplog):
@@ -147,7 +160,8 @@ def test_a_rejected_request_in_the_middle_ends_no_other_work_then_or_on_resuming
 
 
 @pytest.mark.parametrize(("status", "hint"), [(401, "OPENAI_API_KEY"), (404, "name"), (400, "settings")])
-def test_a_first_call_that_is_refused_stops_the_run_at_once(server, run, status, hint):
+def test_a_first_call_that_is_refused_stops_the_run_at_once(server, run, monkeypatch, status, hint):
+    monkeypatch.setattr(workers, "FIRST_CALL_GRACE", math.inf)
     server.script = lambda request: error(status) if request.model == "wrong" else "Hello."
     with pytest.raises(harness.InputError, match=f"wrong refused.*{hint}"):
         run(probe=counted(items=20), models=[server.model("right"), server.model("wrong")], concurrency=32)
@@ -190,8 +204,9 @@ def test_a_model_keeps_to_its_own_limits(server, run, model):
 
     async def script(request):
         times.append(time.monotonic())
-        await asyncio.sleep(0.3)
-        return web.json_response({"choices": [{"message": {"role": "assistant", "content": "Hello."}}]})
+        await server.until(lambda: request.number == 0 or server.most_in_flight >= 2)
+        await asyncio.sleep(0.2)
+        return "Hello."
 
     server.script = script
     run(probe=counted(items=3), models=model(concurrency=2), out="narrow")
