@@ -1,6 +1,8 @@
 """`--plan`, against what the server then bills."""
 
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import dspy
@@ -43,9 +45,12 @@ def test_history_makes_the_input_grow_with_the_square_of_the_length(run):
 def test_after_a_pilot_the_plan_is_near_the_bill_and_changes_nothing(server, run, pilot_messages):
     server.script = provider = Sampling(words=(60, 90))
     path = run(probe=talk(pilot_messages), prices=PRICES).path
-    before, billed, sent = contents(path), provider.bill, len(server.requests)
-    plan = run(probe=talk(30), prices=PRICES, replicates=2, plan=True)
-    assert contents(path) == before and len(server.requests) == sent and plan.hours > 0
+    # The last connection to close rewrites the database, and the pilot's close whenever they are collected.
+    with closing(sqlite3.connect(path / "calls" / "cache.db")) as kept_open:
+        kept_open.execute("SELECT count(*) FROM Cache").fetchall()
+        before, billed, sent = contents(path), provider.bill, len(server.requests)
+        plan = run(probe=talk(30), prices=PRICES, replicates=2, plan=True)
+        assert contents(path) == before and len(server.requests) == sent and plan.hours > 0
 
     run(probe=talk(30), prices=PRICES, replicates=2)
     assert plan.cost == pytest.approx(provider.bill - billed, rel=0.2)
