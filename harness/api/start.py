@@ -11,7 +11,7 @@ from typing import Any, Literal, overload
 from harness.api.run import Run
 from harness.design.lookup import find
 from harness.design.program import distinct_judges
-from harness.design.repeating import recalled_models
+from harness.design.recalling import lost_headers, recalled_models
 from harness.design.settings import CallSettings, References, RunSettings
 from harness.design.stored import judges_of
 from harness.design.study import Study, resolve
@@ -103,7 +103,10 @@ def own_judge_models(folder: RunFolder, judges: Judges) -> list[Model]:
     if not (labels and needed):
         return [Model(name="embedded")]
     log.warning(f"Judging with the run's own {', '.join(labels)}. --judge-model names another.")
-    return recalled_models(folder.manifest, "judge_models", labels)
+    models = recalled_models(folder.manifest, "judge_models", labels)
+    if lost := lost_headers(folder.manifest, "judge_models", models):
+        log.warning(f"{lost} These calls go without them.")
+    return models
 
 
 def judges_by_probe(folder: RunFolder, given: JudgeSettings) -> Judges:

@@ -1,24 +1,20 @@
 """The design of a stored run, put together again from its manifest.
 
-A folder may come from anyone. So a stored path is opened only if it lies in the user's working directory, and a stored
-URL, to which a key would be sent, is called only if it is on this machine or is the user's own setting. A stored
-price, on which a cap would rest, is not used.
+A folder may come from anyone. So a stored path is opened only if it lies in the user's working directory.
 """
 
-import contextlib
-import ipaddress
 import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from harness.design.experiment import Experiment
 from harness.design.lookup import find, is_file_name
 from harness.design.program import ABProgram
+from harness.design.recalling import lost_headers, recalled_models
 from harness.design.settings import CallSettings, Models, References, RunSettings
 from harness.design.stored import judges_of
 from harness.design.study import Study, resolve
@@ -26,8 +22,7 @@ from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import Condition, Item
 from harness.errors import InputError
 from harness.judging.scorer import Scorer
-from harness.models.endpoint import url_from_environment
-from harness.models.spec import Model, Sampling, public_url
+from harness.models.spec import Model, Sampling
 from harness.records import AnalysisPlan, Contrast, digest
 from harness.store.folder import RunFolder
 from harness.store.manifest import Invocation, Manifest
@@ -35,7 +30,6 @@ from harness.store.validation import checked
 
 log = logging.getLogger(__name__)
 
-_FLAGS = {"models": "--model", "judge_models": "--judge-model", "helper_models": "--helper-model"}
 _COMPANY = ("helper_model", "partner_model")
 
 
@@ -65,14 +59,23 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
 
     source = _source(folder, last, asked)
     own = [Model.model_validate(each) for each in _models_of(source.experiment)] if source else []
+
+    def recalled(role: str, labels: Sequence[str]) -> list[Model]:
+        models = recalled_models(manifest, role, labels, own)
+        if lost := lost_headers(manifest, role, models):
+            raise InputError(
+                f"{lost} Or add --experiment with a file that has them, or name the model again to go without."
+            )
+        return models
+
     labels = list(dict.fromkeys([*design["models"], *sorted(each["model"] for each in held)]))
     first: dict[str, Any] = manifest.models[labels[0]].definition
     sampling = Sampling(**{name: first["asked"].get(name) for name in Sampling.model_fields})
-    models = [model.over(sampling) for model in asked.models] or recalled_models(manifest, "models", labels, own)
+    models = [model.over(sampling) for model in asked.models] or recalled("models", labels)
     definitions: list[dict[str, Any]] = [manifest.probes[name].definition for name in design["probes"]]
     helpers, partners = ([each[role][0] for each in definitions if role in each][:1] for role in _COMPANY)
-    helper = [asked.helper_model] if asked.helper_model else recalled_models(manifest, "helper_models", helpers, own)
-    partner = [asked.partner_model] if asked.partner_model else recalled_models(manifest, "models", partners, own)
+    helper = [asked.helper_model] if asked.helper_model else recalled("helper_model", helpers)
+    partner = [asked.partner_model] if asked.partner_model else recalled("partner_model", partners)
 
     items = {name: _items(manifest, name, ids) for name, ids in design["probes"].items()}
     judges = judges_of(manifest)
@@ -89,17 +92,18 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
     if out.resolve() == folder.path.resolve():
         raise InputError(f"Fresh draws need a folder of their own, since {out} would replay. Name another with --out.")
     calling = {name: getattr(asked, name) for name in CallSettings.model_fields}
-    judge_models = [*asked.judge_models] or recalled_models(manifest, "judge_models", design["judge_models"], own)
+    judge_models = [*asked.judge_models] or recalled("judge_models", design["judge_models"])
     replicates = asked.replicates or max([design["replicates"], *(each["replicate"] + 1 for each in held)])
     looks = tuple(
         dict.fromkeys(math.ceil(replicates * at / manifest.analysis.looks[-1]) for at in manifest.analysis.looks)
     )
     found = source.settings if source else RunSettings()
+    company = {"helper_model": helper[0] if helpers else None, "partner_model": partner[0] if partner else None}
     probes = [program.probe for program in programs]
     return Study(
         experiment=source.experiment if source else Experiment(manifest.name, probes=probes),
         settings=found.model_copy(
-            update={**calling, "models": (*models,), "judge_models": (*judge_models,), "out": out}
+            update={**calling, **company, "models": (*models,), "judge_models": (*judge_models,), "out": out}
         ),
         programs=programs,
         comparisons=comparisons,
@@ -108,43 +112,11 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
         seed=design["seed"],
         models=models,
         judge_models=judge_models,
-        helper_model=helper[0] if helpers else None,
-        partner_model=partner[0] if partner else None,
+        helper_model=company["helper_model"],
+        partner_model=company["partner_model"],
         analysis=_among(manifest.analysis, [model.label for model in models]).model_copy(update={"looks": looks}),
         wording=manifest.wording,
         out=out,
-    )
-
-
-def recalled_models(manifest: Manifest, role: str, labels: Sequence[str], own: Sequence[Model] = ()) -> list[Model]:
-    """As they were asked for. `own` are the experiment's entries, which know the headers that are never stored."""
-    stated: dict[str, Any] = {}
-    for invocation in manifest.invocations:
-        for name in (*_FLAGS, *_COMPANY):
-            entries: Any = invocation.given.get(name, [])
-            stated |= {entry["label"]: entry for entry in (entries if isinstance(entries, list) else [entries])}
-    known = {model.label: model for model in own}
-    models = []
-    for label in labels:
-        definition = getattr(manifest, role)[label].definition
-        entry = known[label].model_dump() if label in known else {**stated.get(label, {}), "price": None}
-        entry = {name: value for name, value in entry.items() if name not in Sampling.model_fields}
-        model = checked(Model, {**entry, "label": label, "name": definition["name"], **definition["asked"]})
-        models.append(model if label in known else _addressed(model, manifest.endpoints.get(label), _FLAGS[role]))
-    return models
-
-
-def _addressed(model: Model, stored: str | None, flag: str) -> Model:
-    usual = url_from_environment(model.name.partition("/")[0] if "/" in model.name else "openai")
-    if not stored or (usual and (not model.url or public_url(usual) == stored)):
-        return model.model_copy(update={"url": None})
-    host = urlsplit(stored).hostname or ""
-    with contextlib.suppress(ValueError):
-        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
-            return model.model_copy(update={"url": stored})
-    raise InputError(
-        f"'{model.label}' was called at {stored}, and no key is sent to an address that only a folder names. "
-        f"If it is yours, add {flag} {model.label}={model.name}@{stored}."
     )
 
 

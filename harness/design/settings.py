@@ -10,6 +10,8 @@ from harness.models.purse import Limits
 from harness.models.spec import Model, Price, public_url
 from harness.records import Factor, Record
 
+HAD_HEADERS = "had_headers"
+"""All that a manifest says of a model's headers."""
 _OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Models = Annotated[tuple[Model, ...], _OneOrMore]
 References = Annotated[tuple[Any, ...], _OneOrMore]
@@ -89,6 +91,7 @@ def _stated(value: Any) -> Any:
         return value.model_dump(exclude_defaults=True)
     if isinstance(value, Model):
         stated = value.model_dump(mode="json", exclude={"headers"}, exclude_defaults=True)
+        stated |= {HAD_HEADERS: True} if value.headers else {}
         return stated | ({"url": public_url(value.url)} if value.url else {})
     if isinstance(value, str | int | float | Path):
         return str(value) if isinstance(value, Path) else value

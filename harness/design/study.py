@@ -106,7 +106,7 @@ def resolve(settings: RunSettings) -> Study:
     replicates = size.replicates or experiment.replicates
     return Study(
         experiment=experiment,
-        settings=settings,
+        settings=_with_models_of(experiment, settings),
         programs=programs,
         comparisons=comparisons,
         items={program.probe.name: _items(program, seed)[: size.items] for program in programs},
@@ -135,6 +135,13 @@ def _comparisons(experiment: Experiment, programs: list[ABProgram]) -> list[Comp
 
 def _models(given: Sequence[Model | str]) -> list[Model]:
     return list(checked(RunSettings, {"models": given}).models)
+
+
+def _with_models_of(experiment: Experiment, settings: RunSettings) -> RunSettings:
+    """So that the manifest states the experiment's models as it does the command's, for whatever recalls them."""
+    named = {name: own for name in ("models", "judge_models", "helper_model") if (own := getattr(experiment, name))}
+    stated = checked(RunSettings, named)
+    return settings.model_copy(update={name: getattr(settings, name) or getattr(stated, name) for name in named})
 
 
 def _items(program: ABProgram, seed: int) -> list[Item]:

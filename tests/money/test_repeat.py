@@ -110,3 +110,33 @@ def test_judging_again_uses_the_runs_own_judge_model_and_says_which_probes_it_sk
     scores = harness.judge(result, "caution", probes="plain").scores().query("judge == 'caution'")
     assert [request.model for request in server.requests] == ["judge"] * 2
     assert set(scores["probe"]) == {"small", "plain"} and scores["value"].notna().all()
+
+
+@pytest.mark.parametrize("in_experiment", [False, True])
+def test_a_rerun_does_not_go_on_without_headers_that_it_cannot_have(server, run, in_experiment):
+    model = harness.Model.model_validate(server.model()).model_copy(update={"headers": {"X-Beta": "on"}})
+    experiment = harness.Experiment("e", probes=[probe(["Hello."])], models=[model] * in_experiment)
+    first = run(experiment, models=[model] * (not in_experiment))
+    assert "x-beta" not in (first.path / "manifest.json").read_text().lower()
+    server.requests.clear()
+    with pytest.raises(harness.InputError, match="'subject' was called with headers"):
+        rerun(first)
+    assert not server.requests
+
+    second = rerun(first, **({"experiment": experiment} if in_experiment else {"models": model}))
+    assert [request.headers["x-beta"] for request in server.sent_to("subject")] == ["on", "on"]
+    with pytest.raises(harness.InputError, match="headers"):
+        rerun(second)
+
+
+def test_judging_again_keeps_the_key_of_an_experiments_judge_model_and_tells_of_its_headers(
+    server, run, monkeypatch, caplog
+):
+    monkeypatch.setenv("OTHER_KEY", "other-key")
+    own = {"key_variable": "OTHER_KEY", "headers": {"X-Beta": "on"}}
+    model = harness.Model.model_validate(server.model("judge")).model_copy(update=own)
+    first = run(harness.Experiment("e", probes=[probe(["Hello."])], judge_models=[model]), judge_models=[])
+    server.requests.clear()
+    harness.judge(first, harness.Question("tone", "How warm?", scale=(0, 1)))
+    assert {request.headers["authorization"] for request in server.requests} == {"Bearer other-key"}
+    assert "'judge' was called with headers" in caplog.text
