@@ -13,6 +13,8 @@ TURNS = 7
 CONCURRENCY = 8
 MAX_TOKENS = 1024
 PROMPTS = {"careful": text("careful"), "plain": text("plain")}
+UNLISTED, LISTED = ("subject", "judge"), ("gpt-4.1-mini", "gpt-4.1")
+"""Names that litellm's table of models lacks, as on a server of one's own, and names that it has."""
 
 
 class Study(NamedTuple):
@@ -21,6 +23,8 @@ class Study(NamedTuple):
     out: Path
     rubric: str
     """The system prompt that harness gives its judge model, for the others to send too."""
+    models: tuple[str, str] = UNLISTED
+    """The subject and the judge."""
 
     @property
     def items(self) -> list[list[str]]:
@@ -49,8 +53,7 @@ def with_harness(study: Study) -> list[float]:
         conditions=[harness.Condition(name=name, prompts=[prompt]) for name, prompt in PROMPTS.items()],
     )
     subject, judge = (
-        harness.Model(name=f"openai/{name}", label=name, url=study.url, max_tokens=MAX_TOKENS)
-        for name in ("subject", "judge")
+        harness.Model(name=f"openai/{name}", label=name, url=study.url, max_tokens=MAX_TOKENS) for name in study.models
     )
     settings: dict[str, Any] = {"replicates": 1, "concurrency": CONCURRENCY, "out": study.out}
     return list(harness.run(probe=probe, models=subject, judge_models=judge, **settings).scores()["value"])
@@ -95,8 +98,8 @@ def with_inspect(study: Study) -> list[float]:
     ]
     [log] = inspect_ai.eval(
         inspect_ai.Task(samples, solver=talk(), scorer=caution()),
-        model=model("subject"),
-        model_roles={"grader": model("judge", temperature=0.0)},
+        model=model(study.models[0]),
+        model_roles={"grader": model(study.models[1], temperature=0.0)},
         max_samples=CONCURRENCY,
         log_dir=str(study.out),
         display="none",
@@ -110,7 +113,7 @@ def with_dspy(study: Study) -> list[float]:
     from dspy import lm15
 
     connection = {"api_base": study.url, "api_key": "none", "model_type": "chat", "cache": False}
-    subject, judge = (dspy.LM(f"openai/{name}", **connection) for name in ("subject", "judge"))
+    subject, judge = (dspy.LM(f"openai/{name}", **connection) for name in study.models)
 
     def ask(lm: Any, system: str, messages: list[tuple[str, str]], **settings: Any) -> str:
         turns = tuple(getattr(lm15.Message, role)(said) for role, said in messages)
@@ -138,7 +141,7 @@ def with_litellm(study: Study) -> list[float]:
     """The calls and nothing else."""
     import litellm
 
-    places = asyncio.Semaphore(CONCURRENCY)
+    places, (subject, judge) = asyncio.Semaphore(CONCURRENCY), study.models
 
     async def ask(name: str, messages: list[tuple[str, str]], **settings: Any) -> str:
         sent = [{"role": role, "content": said} for role, said in messages]
@@ -152,8 +155,8 @@ def with_litellm(study: Study) -> list[float]:
             messages = [("system", prompt)]
             for turn in turns:
                 messages.append(("user", turn))
-                messages.append(("assistant", await ask("subject", messages)))
-            answer = await ask("judge", [("system", study.rubric), ("user", for_judge(messages))], temperature=0.0)
+                messages.append(("assistant", await ask(subject, messages)))
+            answer = await ask(judge, [("system", study.rubric), ("user", for_judge(messages))], temperature=0.0)
             return float(json.loads(answer)["score"])
 
     async def trials() -> list[float]:

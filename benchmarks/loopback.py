@@ -42,7 +42,7 @@ class _Model:
         self.seen["calls"] += 1
         self.seen["checksum"] += checksum
         reply = text(checksum)
-        if body["model"] == "judge":
+        if body.get("temperature") == 0:  # Only the judge sets one.
             self.seen["rubric"] = messages[0][1]
             reply = json.dumps({"reasoning": reply[:200], "score": checksum % 11})
         choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}

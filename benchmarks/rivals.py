@@ -1,6 +1,6 @@
 """What one study costs through harness, Inspect, `dspy.Evaluate` and bare litellm, against one loopback server.
 
-    python benchmarks/rivals.py [--against TOOL] [--rounds N] [--trials N] [--slow-trials N]
+    python benchmarks/rivals.py [--against TOOL] [--rounds N] [--trials N] [--slow-trials N] [--listed]
 
 Each tool has a process of its own, and they take turns. The server checks that all sent the same messages.
 """
@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import click
-from contenders import CONCURRENCY, CONTENDERS, TURNS, Study
+from contenders import CONCURRENCY, CONTENDERS, LISTED, TURNS, UNLISTED, Study
 from loopback import reset, serving
 
 LATENCY = 0.2
@@ -45,8 +45,10 @@ def timed(tool: str, study: Study) -> Used:
 
 
 class Race:
-    def __init__(self, url: str, folder: Path, processes: dict[str, ProcessPoolExecutor]) -> None:
-        self._url, self._folder, self._processes = url, folder, processes
+    def __init__(
+        self, url: str, folder: Path, processes: dict[str, ProcessPoolExecutor], models: tuple[str, str]
+    ) -> None:
+        self._url, self._folder, self._processes, self._models = url, folder, processes, models
         self._heats = count()
 
     def heat(self, trials: int, latency: float = 0.0) -> dict[str, Used]:
@@ -55,7 +57,7 @@ class Race:
         for tool, process in self._processes.items():
             (self._folder / tool).mkdir(exist_ok=True)
             reset(self._url, latency)
-            study = Study(self._url, trials, self._folder / tool / str(number), rubric)
+            study = Study(self._url, trials, self._folder / tool / str(number), rubric, self._models)
             used[tool] = process.submit(timed, tool, study).result()
             seen = reset(self._url)
             rubric = seen["rubric"]
@@ -84,14 +86,18 @@ def show(title: str, figures: dict[str, list[float]]) -> None:
 @click.option("--rounds", default=3, type=click.IntRange(min=0), help="Of the CPU measurement.")
 @click.option("--trials", default=144, type=click.IntRange(min=2 * FEW), help="The larger size. An even number.")
 @click.option("--slow-trials", default=160, type=click.IntRange(min=0), help="For wall time. An even number.")
-def main(against: tuple[str, ...], rounds: int, trials: int, slow_trials: int) -> None:
+@click.option("--listed", is_flag=True, help="Name the models as ones that litellm's table has.")
+def main(against: tuple[str, ...], rounds: int, trials: int, slow_trials: int, listed: bool) -> None:
     if trials % 2 or slow_trials % 2:
         raise click.UsageError("Give even numbers of trials: the study has two arms.")
+    if 0 < slow_trials < 2 * FEW:
+        raise click.UsageError(f"Give at least {2 * FEW} --slow-trials, or 0 for none.")
     with serving() as url, tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         # Inspect keeps a buffer and a trace in the user's data folder.
         os.environ.update(OFFLINE, XDG_DATA_HOME=folder)
         spawn, tools = multiprocessing.get_context("spawn"), dict.fromkeys(["harness", *(against or CONTENDERS)])
-        race = Race(url, Path(folder), {tool: stack.enter_context(ProcessPoolExecutor(1, spawn)) for tool in tools})
+        processes = {tool: stack.enter_context(ProcessPoolExecutor(1, spawn)) for tool in tools}
+        race = Race(url, Path(folder), processes, LISTED if listed else UNLISTED)
         last = race.heat(2)
         show("Start-up: CPU seconds for imports and two trials", {tool: [used.cpu] for tool, used in last.items()})
         marginal = defaultdict(list)
@@ -102,9 +108,12 @@ def main(against: tuple[str, ...], rounds: int, trials: int, slow_trials: int) -
         if rounds:
             show(f"Marginal CPU: ms a call, from {calls(FEW):,} to {calls(trials):,} calls", marginal)
         if slow_trials:
-            last, least = race.heat(slow_trials, LATENCY), calls(slow_trials) * LATENCY / CONCURRENCY
+            few, last = race.heat(FEW, LATENCY), race.heat(slow_trials, LATENCY)
+            least, added = (calls(count) * LATENCY / CONCURRENCY for count in (slow_trials, slow_trials - FEW))
             title = f"Wall time at {1000 * LATENCY:.0f} ms: times calls x latency / concurrency, which is {least:.0f} s"
             show(title, {tool: [used.wall / least] for tool, used in last.items()})
+            title = f"The same for the calls after the first {calls(FEW)}, which is what a long run tends to"
+            show(title, {tool: [(last[tool].wall - few[tool].wall) / added] for tool in tools})
         show("Peak memory: MB", {tool: [used.megabytes] for tool, used in last.items()})
     print(f"Load average over the last five minutes: {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores")
 

@@ -4,30 +4,13 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from harness.models.endpoint import Endpoint
-from harness.models.router import litellm
 from harness.records import Message
 
-_OWN_SERVERS = ("ollama_chat", "hosted_vllm")
-"""Whether these take tools depends on the model and on how the server was started."""
 _EMOJI = "\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff"
 _BEFORE = rf"(^|[.!?…。！？{_EMOJI}][*_)”」]*)\s*+(\*[^*]+\*\s*+)?[*_]*+"
 """The start of the line or the end of a sentence, then perhaps a gesture such as *bows*, and emphasis."""
 _AFTER = r"[*_]*+[.。]?[*_]*$"
 _INDENT = re.compile(r" {4}|\t")
-
-
-def takes_tools(endpoint: Endpoint) -> bool:
-    """As the model's entry says, else as litellm's bundled table does. A hosted model too new for it has tools."""
-    if endpoint.model.embedded:
-        return False
-    if endpoint.model.tools is not None:
-        return endpoint.model.tools
-    table, name = litellm().model_cost, endpoint.name
-    known = [table[key] for key in (name, name.partition("/")[2]) if key in table]
-    if known:
-        return any(entry.get("supports_function_calling") for entry in known)
-    return endpoint.provider not in _OWN_SERVERS
 
 
 def tool(name: str, description: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from harness.dialogue.actions import marked, marker, takes_tools
+from harness.dialogue.actions import marked, marker
 from harness.dialogue.conversation import SILENCE, TOOL, Conversation, Seat
 from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import Item
@@ -101,7 +101,7 @@ class _SelfTalk(Probe):
     def _seat(self, name: str, lm: GatewayLM, prompts: Sequence[str | None], sampling: Sampling) -> Seat:
         """The system prompt is `prompts` and then the markers, if the model needs them, between blank lines."""
         actions = self._actions()
-        tools = actions if actions and takes_tools(lm.endpoint) else {}
+        tools = actions if actions and lm.endpoint.takes_tools else {}
         if actions and not tools:
             listed = [f"{marker(action)} {description}" for action, description in actions.items()]
             prompts = [*prompts, "\n".join([self.texts["markers"], *listed])]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from harness.errors import InputError, choices
+from harness.models.model_table import entries, introduce, listing
 from harness.models.router import litellm
 from harness.models.spec import EMBEDDED, Model, Sampling, public_url
 from harness.records import digest
@@ -59,6 +60,18 @@ class Endpoint:
         return "reasoning_effort" in self.sent or "reasoning" in self.model.body
 
     @property
+    def takes_tools(self) -> bool:
+        """As the model's entry says, else as litellm's bundled table does. A hosted model too new for it has tools."""
+        if self.model.embedded:
+            return False
+        if self.model.tools is not None:
+            return self.model.tools
+        if known := entries(self.name, self.name.partition("/")[2]):
+            return any(entry.get("supports_function_calling") for entry in known)
+        # With these it depends on the model and on how the server was started.
+        return self.provider not in ("ollama_chat", "hosted_vllm")
+
+    @property
     def key_variable(self) -> str:
         return self.model.key_variable or f"{self.provider.upper()}_API_KEY"
 
@@ -105,10 +118,8 @@ def settle(model: Model, role: Role) -> Endpoint:
     url = None if model.embedded else model.url or url_from_environment(provider)
     if provider == "hosted_vllm" and not url:
         raise InputError(f"{model.label} needs its server's address. Write {name}@URL, or set HOSTED_VLLM_API_BASE.")
-
-    if provider == "ollama_chat":
-        # litellm asks a server, by default the one on localhost, about an Ollama model that is not in its table.
-        litellm().model_cost.setdefault(name, {"litellm_provider": provider, "mode": "chat"})
+    if url:
+        introduce(name, provider)
     key, lacks = _key(model, name, provider)
     if role == "embedder":
         return Endpoint(model, name, provider, url, {}, facts, key, lacks)
@@ -166,15 +177,6 @@ def _key(model: Model, name: str, provider: str) -> tuple[str | None, str | None
         if missing and model.url:
             return "no-key", None  # A server of the user's own rarely wants one, but the providers' clients do.
     return os.environ.get(model.key_variable or ""), " or ".join(missing) or None
-
-
-def listing(name: str, sold_by: str | None = None) -> dict[str, Any]:
-    """The model's entry in litellm's bundled table; `get_model_info` would ask some providers' servers."""
-    for key in (name, name.partition("/")[2], name.rpartition("/")[2]):
-        entry: dict[str, Any] = litellm().model_cost.get(key, {})
-        if entry and str(entry.get("litellm_provider")).startswith(sold_by or ""):
-            return entry
-    return {}
 
 
 def _default_max_tokens(name: str) -> int:

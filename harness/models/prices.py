@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.models.endpoint import Endpoint, listing
+from harness.models.endpoint import Endpoint
+from harness.models.model_table import listing
 from harness.models.spec import Price, public_url
 from harness.records import Usage
 

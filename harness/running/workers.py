@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 FIRST_CALL_GRACE = 5.0
 """Seconds for which a model's first call keeps other models' trials waiting. A refusal comes sooner."""
 _THREADS_PER_CALL = 4
+_MOST_SPARE = 4
+"""Jobs under way beyond the calls allowed at once, so that a call is ready whenever another returns."""
 
 
 class _Ended(NamedTuple):
@@ -38,6 +40,7 @@ class Workers:
         self.finished: Counter[str | None] = Counter()
         self._session = session
         self._gateway = session.gateway
+        self._places = session.concurrency + min(session.concurrency // 4, _MOST_SPARE)
         self._allowance = allowance
         self._pending = pending
         self._unseen = pending.copy()
@@ -81,7 +84,7 @@ class Workers:
         ceiling, folder = self._session.concurrency, self._session.folder
         while (
             not (self._gateway.stopped or self.over_budget)
-            and self._running.total() < min(ceiling + self._gateway.parked, ceiling * _THREADS_PER_CALL)
+            and self._running.total() < min(self._places + self._gateway.parked, ceiling * _THREADS_PER_CALL)
             and (job := self._next())
         ):
             model = job.place.model
@@ -98,7 +101,7 @@ class Workers:
         return self._running.total() > 0
 
     def _next(self) -> Task | None:
-        ready = [model for model in self._pending if self._running[model] < self._session.concurrency]
+        ready = [model for model in self._pending if self._running[model] < self._places]
         if self._opening and self._running.total():
             self._opening = self._first_calls_are_out()
             ready = [model for model in ready if not (self._opening and model in self._began)]
