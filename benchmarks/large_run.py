@@ -20,7 +20,9 @@ from playwright.sync_api import sync_playwright
 
 from harness.records import AnalysisPlan, Contrast, Measure, Message, Party, Rater, Transcript, Verdict, now
 from harness.store.folder import RunFolder
-from harness.store.manifest import History, Invocation, Scoring
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from report.runs import declare_scoring
 
 MODELS = [f"provider/model-{number:02}" for number in range(50)]
 CONDITIONS = ["prompted", "none"]
@@ -32,7 +34,7 @@ MEASURES = {
     ],
     "length": [Measure(name="words")],
 }
-RATERS = {"codebook": Rater(kind="model", name="reader"), "length": Rater(kind="code")}
+RATERS = {"codebook": [Rater(kind="model", name="reader")], "length": [Rater(kind="code")]}
 VOCABULARY = ["the", "of", "a", "river", "**question**", "quiet", "we", "might", "notice", "and", "light", "turning"]
 HARNESS = [sys.executable, "-m", "harness"]
 
@@ -41,14 +43,8 @@ def generate(path: Path, conversations: int) -> None:
     chance, start = random.Random(0), now()
     texts = [" ".join(chance.choices(VOCABULARY, k=chance.randint(40, 160))) for _ in range(2000)]
     with RunFolder.for_writing(path, "large") as folder:
-        manifest = folder.manifest
-        manifest.measures = MEASURES
-        manifest.analysis = AnalysisPlan(contrasts=(Contrast(a="prompted", b="none"),), primary=("warmth",))
-        for judge in MEASURES:
-            manifest.judges.setdefault(judge, History()).use({"kind": "judge"}, "1")
-        scoring = [Scoring(model=m, probe="talk", judge=j, rater=RATERS[j]) for m, j in product(MODELS, MEASURES)]
-        manifest.invocations.append(Invocation(action="run", status="finished", scoring=scoring))
-        folder.save_manifest()
+        folder.manifest.analysis = AnalysisPlan(contrasts=(Contrast(a="prompted", b="none"),), primary=("warmth",))
+        declare_scoring(folder, MODELS, "talk", MEASURES, RATERS, status="finished")
         trials = islice(product(range(conversations), MODELS, ITEMS, CONDITIONS), conversations)
         for count, (replicate, model, item, condition) in enumerate(trials):
             transcript = Transcript(
@@ -67,9 +63,9 @@ def generate(path: Path, conversations: int) -> None:
                 "codebook": {"warmth": warmth, "awe": chance.random() < 0.3, "doubt": chance.random() < 0.6},
                 "length": {"words": sum(len(reply.split()) for reply in transcript.replies)},
             }
-            for judge, rater in RATERS.items():
+            for judge, [rater] in RATERS.items():
                 evidence: dict = {"reasoning": chance.choice(texts)} if rater.kind == "model" else {}
-                identity: dict = {"judge": judge, "version": "1", "rater": rater}
+                identity: dict = {"judge": judge, "version": "v1", "rater": rater}
                 folder.add_verdict(
                     Verdict(targets=(transcript.id,), values=values[judge], evidence=evidence, **identity)
                 )

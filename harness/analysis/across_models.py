@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis import deltas
-from harness.analysis.comparison import KEYS, extra_keys, rows_of
+from harness.analysis.comparison import KEYS, extra_keys, positions_in
 from harness.analysis.decisions import corrected, tests
 from harness.analysis.options import DEFAULT, Options
 from harness.analysis.units import Measures
@@ -38,9 +38,9 @@ def across_models(
     keys = [*extra, *(key for key in KEYS if key != "model")]
 
     comparison = deltas.lay_out(scores, measures, plan, by, over_models=True)
-    comparison = comparison.keep(np.bincount(rows_of(each, comparison.keys, keys), minlength=len(comparison)) > 1)
+    comparison = comparison.keep(np.bincount(positions_in(each, comparison.keys, keys), minlength=len(comparison)) > 1)
     table = deltas.tabulate(comparison, plan, options)
-    row = rows_of(each, table, keys)
+    row = positions_in(each, table, keys)
     each, row = each[row >= 0], row[row >= 0]
 
     delta = each["delta"].to_numpy(dtype=float)

@@ -11,7 +11,7 @@ from harness.analysis.units import OUTCOME, SETTING, Units, scale_of
 from harness.records import Contrast
 from harness.stats.arms import Arm
 from harness.stats.estimators import Difference
-from harness.stats.grouped import Codes, Floats, Mask, combine, smallest, total
+from harness.stats.grouped import Codes, Floats, Mask, combine, members, smallest, total
 
 KEYS = ["factor", "a", "b", *SETTING, *OUTCOME]
 """The columns that tell deltas apart."""
@@ -110,13 +110,13 @@ def compare(
 ) -> Comparison:
     """One delta for each contrast, level of the other factors and of `by`, and outcome."""
     contrasts = list(dict.fromkeys(contrasts))
-    members = {factor: _members(units, factor) for factor in {contrast.factor for contrast in contrasts}}
+    by_level = {factor: _by_level(units, factor) for factor in {contrast.factor for contrast in contrasts}}
     nobody = np.empty(0, dtype=np.intp)
-    sides = [members[c.factor].get(level, nobody) for c in contrasts for level in (c.a, c.b)]
+    sides = [by_level[c.factor].get(level, nobody) for c in contrasts for level in (c.a, c.b)]
     side = np.repeat(np.arange(len(sides)), [len(rows) for rows in sides])
     contrast, in_a = side // 2, side % 2 == 0
     stacked = units.take(np.concatenate([nobody, *sides]))
-    for factor in members:
+    for factor in by_level:
         contrasted = np.array([c.factor == factor for c in contrasts])[contrast]
         stacked.codes[factor] = np.where(contrasted, 0, stacked.codes[factor])
     block = np.zeros_like(side)
@@ -140,7 +140,7 @@ def extra_keys(table: pd.DataFrame) -> list[str]:
     return list(table.columns[: list(table.columns).index("factor")])
 
 
-def rows_of(table: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> Codes:
+def positions_in(table: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> Codes:
     """For each row of `table`, the position in `other` of the row with the same keys, or -1."""
     both = pd.concat([other[keys].astype(object), table[keys].astype(object)], ignore_index=True)
     code, first = combine(*(pd.factorize(both[key].mask(both[key].isin([""])))[0] + 1 for key in keys))
@@ -148,8 +148,7 @@ def rows_of(table: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> Codes:
     return np.where(found < len(other), found, -1)
 
 
-def _members(units: Units, factor: str) -> dict[str, Codes]:
+def _by_level(units: Units, factor: str) -> dict[str, Codes]:
     """The units at each level of a factor, by the level's name."""
-    codes, levels = units.codes[factor], units.levels[factor]
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(levels) + 1))[:-1])
-    return dict(zip(map(str, levels), groups[1:], strict=True))
+    levels = units.levels[factor]
+    return dict(zip(map(str, levels), members(units.codes[factor], len(levels) + 1)[1:], strict=True))

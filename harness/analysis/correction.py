@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import KEYS, compare, extra_keys, rows_of
+from harness.analysis.comparison import KEYS, compare, extra_keys, positions_in
 from harness.analysis.options import CLAIMS, Options, parse_amount
 from harness.analysis.units import OUTCOME, Measures, Units, to_units
 from harness.records import AnalysisPlan
 from harness.stats.correction import Sample, corrected_delta, corrected_mean, labels_needed
-from harness.stats.grouped import Codes, Floats, Mask
+from harness.stats.grouped import Codes, Floats, Mask, members
 
 Width = float | str
 DEFAULT_WIDTH = "20%"
@@ -52,13 +52,13 @@ def correct_deltas(
         return _beside(deltas, [], [], DELTA_COLUMNS)
     by = extra_keys(deltas)
     comparison = compare(_units(scores, measures, by), plan.contrasts, by)
-    sides = [comparison.planned & comparison.in_a, comparison.planned & ~comparison.in_a]
-    arms = zip(*(_members(comparison.row, side, len(comparison)) for side in sides), strict=True)
+    planned = (rows[comparison.planned[rows]] for rows in members(comparison.row, len(comparison)))
+    arms = ([rows[comparison.in_a[rows]], rows[~comparison.in_a[rows]]] for rows in planned)
     found = [
         _correct(comparison.units, rows, key, options.level, width)
         for key, rows in zip(comparison.keys.to_dict("records"), arms, strict=True)
     ]
-    return _beside(deltas, rows_of(deltas, comparison.keys, [*by, *KEYS]), found, DELTA_COLUMNS)
+    return _beside(deltas, positions_in(deltas, comparison.keys, [*by, *KEYS]), found, DELTA_COLUMNS)
 
 
 def correct_means(
@@ -70,12 +70,11 @@ def correct_means(
     units, names = _units(scores, measures, ()), [*arms, *OUTCOME]
     group, first = units.combine(names)
     keys = units.describe(first, names)
-    members = _members(group, np.ones(len(group), dtype=bool), len(keys))
     found = [
         _correct(units, [rows], key, options.level, width)
-        for key, rows in zip(keys.to_dict("records"), members, strict=True)
+        for key, rows in zip(keys.to_dict("records"), members(group, len(keys)), strict=True)
     ]
-    return _beside(means, rows_of(means, keys, names), found, MEAN_COLUMNS)
+    return _beside(means, positions_in(means, keys, names), found, MEAN_COLUMNS)
 
 
 def _units(scores: pd.DataFrame, measures: Measures, by: Sequence[str]) -> Units:
@@ -93,12 +92,6 @@ def _units(scores: pd.DataFrame, measures: Measures, by: Sequence[str]) -> Units
     per_turn = np.isin(units.outcome, units.outcome[units.codes["turn"] > 0])
     units.figures["over_turns"] = (per_turn & (units.codes["turn"] == 0)).astype(float)
     return units
-
-
-def _members(group: Codes, which: Mask, groups: int) -> list[Codes]:
-    rows = np.flatnonzero(which)
-    ends = np.cumsum(np.bincount(group[rows], minlength=groups))
-    return np.split(rows[np.argsort(group[rows], kind="stable")], ends)[:groups]
 
 
 def _correct(units: Units, arms: Sequence[Codes], key: dict[Any, Any], level: float, width: Width) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import KEYS, extra_keys, rows_of
+from harness.analysis.comparison import KEYS, extra_keys, positions_in
 from harness.analysis.options import parse_amount
 from harness.analysis.units import scale_of
 from harness.errors import InputError, choices
@@ -33,7 +33,7 @@ def tests(deltas: pd.DataFrame) -> Codes:
     """For each delta, the first row that makes the same test: a two-way category's labels mirror each other."""
     same = np.arange(len(deltas))
     if (deltas["kind"] == "category").any():
-        first = rows_of(deltas, deltas, [name for name in [*extra_keys(deltas), *KEYS] if name != "label"])
+        first = positions_in(deltas, deltas, [name for name in [*extra_keys(deltas), *KEYS] if name != "label"])
         mirrored = (deltas["kind"] == "category").to_numpy() & (np.bincount(first)[first] == 2)
         for arm in ("mean_a", "mean_b"):
             total = np.bincount(first, deltas[arm].to_numpy(float))[first]

@@ -2,6 +2,8 @@
 
 import re
 
+from harness.store.manifest import Manifest
+
 # The first match counts, so lines built on another maker's model come before that model's.
 _FAMILIES = {
     "hermes": r"(?:deep|open)?hermes",
@@ -25,6 +27,12 @@ _FAMILIES = {
     "smollm": r"smollm",
 }
 _PATTERNS = {name: re.compile(rf"(?<![a-z0-9])(?:{pattern})(?![a-z])") for name, pattern in _FAMILIES.items()}
+
+
+def model_names(manifest: Manifest | None) -> dict[str, str]:
+    """The litellm name of each subject and judge model of a run, by label."""
+    histories = {**manifest.judge_models, **manifest.models} if manifest else {}
+    return {label: str(history.definition.get("name", label)) for label, history in histories.items()}
 
 
 def family(name: str) -> str:

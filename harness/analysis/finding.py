@@ -5,6 +5,7 @@ import pandas as pd
 
 from harness.analysis.comparison import extra_keys
 from harness.analysis.decisions import tests
+from harness.analysis.notes import cautions_in
 from harness.analysis.phrases import listing, number, outcome, setting, span, varying
 from harness.analysis.units import SETTING
 
@@ -70,5 +71,4 @@ def _headline(main: pd.DataFrame, context: list[str]) -> str:
 
 
 def _interval(row: pd.Series) -> str:
-    cautions = [word for word in ("approximate", "tentative") if f"{word}:" in str(row["note"])]
-    return ", ".join([f"{row['level'] * 100:g}% interval {span(row['low'], row['high'])}", *cautions])
+    return ", ".join([f"{row['level'] * 100:g}% interval {span(row['low'], row['high'])}", *cautions_in(row["note"])])

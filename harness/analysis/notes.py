@@ -21,6 +21,11 @@ def cautions(table: pd.DataFrame, items: Codes) -> list[list[str]]:
     ]
 
 
+def cautions_in(note: object) -> list[str]:
+    """The word for each caution that an estimate's `note` holds."""
+    return [word for word in ("approximate", "tentative") if f"{word}:" in str(note)]
+
+
 def note_where(holds: pd.Series | Mask, text: str) -> list[str]:
     return [text if applies else "" for applies in holds.tolist()]
 

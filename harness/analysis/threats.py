@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.analysis.comparison import KEYS, Comparison, extra_keys, rows_of
+from harness.analysis.comparison import KEYS, Comparison, extra_keys, positions_in
 from harness.analysis.deltas import lay_out
 from harness.analysis.families import family
 from harness.analysis.phrases import Row, duration, given, listing, number, outcome, setting, span, varying
@@ -50,7 +50,7 @@ def threats(scores: pd.DataFrame, deltas: pd.DataFrame, model_names: Mapping[str
     found: list[Row] = []
     if len(deltas):
         comparison = _lay_out_again(scores, deltas, extra)
-        position = rows_of(comparison.keys, deltas, [*extra, *KEYS])
+        position = positions_in(comparison.keys, deltas, [*extra, *KEYS])
         comparison, table = comparison.keep(position >= 0), deltas.iloc[position[position >= 0]].reset_index(drop=True)
         comparison = replace(comparison, keys=table)  # for the measures' scales, which only `deltas` knows
         for checks in (_unknown_scores, _length, _time, _ends, _items):

@@ -8,12 +8,12 @@ import pandas as pd
 from harness.analysis import elo
 from harness.analysis import rankings as rankings_analysis
 from harness.analysis.columns import require
-from harness.analysis.families import family
-from harness.api.selection import Names, Table
+from harness.analysis.families import family, model_names
+from harness.api.selection import Names, Table, manifest_beside
 from harness.errors import InputError, choices
 from harness.store.columns import as_numbers
 from harness.store.comparisons import read_comparisons
-from harness.store.folder import MANIFEST, RunFolder
+from harness.store.folder import RunFolder
 from harness.store.manifest import Manifest
 from harness.store.tables import read_table
 
@@ -38,10 +38,9 @@ def rankings(
     rows, manifest = _open(table)
     require(rows, ["model", "judge_model"])
     labels = set(rows[["model", "judge_model"]].astype(object).fillna("").astype(str).to_numpy().ravel())
-    histories = {**manifest.judge_models, **manifest.models} if manifest else {}
-    for label in set(families or ()) - labels - set(histories):
+    names = model_names(manifest)
+    for label in set(families or ()) - labels - set(names):
         raise InputError(f"`families` names '{label}', which is no model here. {choices(label, labels)}")
-    names = {label: str(history.definition.get("name", label)) for label, history in histories.items()}
     known = {label: family(names.get(label, label)) for label in labels}
     given = {label: name.strip().lower() for label, name in (families or {}).items()}
     return rankings_analysis.rankings(rows, known | given, confidence)
@@ -58,4 +57,4 @@ def _open(table: Table) -> tuple[pd.DataFrame, Manifest | None]:
         return read_comparisons(folder), folder.manifest
     rows = read_table(path)
     rows = rows.assign(rank=as_numbers(rows, "rank"), position=as_numbers(rows, "position"))
-    return rows, RunFolder(path.parent).manifest if (path.parent / MANIFEST).is_file() else None
+    return rows, manifest_beside(path)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from harness.analysis import deltas, threats
 from harness.analysis.correction import DEFAULT_WIDTH, RESERVED, Width, correct_deltas
+from harness.analysis.families import model_names
 from harness.analysis.options import Options
 from harness.analysis.units import OUTCOME, SETTING
 from harness.api.gold_column import read_gold_column, with_sample
@@ -150,9 +151,7 @@ def lay_out(selection: Selection, question: Question) -> Layout:
         primary=tuple(names) if len(names) == 1 else known.primary,
         dictated=known.dictated,
     )
-    models = {**manifest.models, **manifest.judge_models} if manifest else {}
-    model_names = {label: str(history.definition.get("name", label)) for label, history in models.items()}
-    return Layout(scores, measures, plan, groups, model_names)
+    return Layout(scores, measures, plan, groups, model_names(manifest))
 
 
 def _two_arms(selection: Selection, condition: str, question: Question) -> tuple[Selection, pd.Series, str, str]:

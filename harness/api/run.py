@@ -22,9 +22,10 @@ from harness.report.cells import counted
 from harness.report.corrected import Corrections
 from harness.report.markdown import literal
 from harness.report.remarks import basis, remarks, standing
-from harness.report.results import MISSING_SECTIONS, Contrasts, Results
+from harness.report.results import Contrasts, Results
 from harness.report.rows import OUTCOME, SETTING, Row, rows_of, whole
 from harness.report.section import Section
+from harness.report.section_files import MISSING_SECTIONS
 from harness.store.folder import RunFolder
 from harness.store.frozen import plan_of
 from harness.store.gold import read_gold

@@ -274,10 +274,12 @@ def _open(table: Table, sheet: str | None) -> tuple[pd.DataFrame, Manifest | Non
         rows = read_scores(folder)
         rows.attrs["source"] = str(path)
         return rows, folder.manifest
-    in_run = path.name == "scores.csv" and (path.parent / MANIFEST).is_file()
-    return _without_totals(read_table(path, sheet=sheet, compact=True)), RunFolder(
-        path.parent
-    ).manifest if in_run else None
+    rows = _without_totals(read_table(path, sheet=sheet, compact=True))
+    return rows, manifest_beside(path) if path.name == "scores.csv" else None
+
+
+def manifest_beside(table: Path) -> Manifest | None:
+    return RunFolder(table.parent).manifest if (table.parent / MANIFEST).is_file() else None
 
 
 def _without_totals(rows: pd.DataFrame) -> pd.DataFrame:

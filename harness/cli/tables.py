@@ -2,27 +2,19 @@
 
 import json
 import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from harness.cli.options import Decorator, together
 from harness.cli.values import bounds, pair
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-
-def _together(*decorators: Decorator) -> Decorator:
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
+CLAIM = click.Choice(["items", "population", "prompts"])
+METHOD = click.Choice(["default", "welch", "paired", "permutation"])
 
 
 def _where(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
@@ -36,7 +28,7 @@ def _scale(context: click.Context, option: click.Parameter, given: str | None) -
     return None if given is None else bounds(given, "--scale")
 
 
-table_options = _together(
+table_options = together(
     click.argument("table", type=click.Path(path_type=Path)),
     click.option("--by", multiple=True, metavar="COL", help="A result for each value of this column. Repeatable."),
     click.option(
@@ -53,14 +45,14 @@ table_options = _together(
     click.option("--json", "as_json", is_flag=True, help="Print a list of records."),
 )
 
-label_options = _together(
+label_options = together(
     click.option("--yes", multiple=True, metavar="LABEL", help="A label that counts as yes. Repeatable."),
     click.option("--no", multiple=True, metavar="LABEL", help="A label that counts as no; the rest are then missing."),
 )
 
 
 def arm_options(*, required: bool) -> Decorator:
-    return _together(
+    return together(
         click.option("--score", required=required, metavar="COL", help="Numbers, yes/no or labels."),
         click.option("--condition", required=required, metavar="COL", help="The column that names each row's arm."),
         click.option("--a", required=required, metavar="VALUE", help="The first arm. A delta is a minus b."),
@@ -70,7 +62,7 @@ def arm_options(*, required: bool) -> Decorator:
         click.option("--transcript", metavar="COL", help="Rows that share this are one conversation, and count once."),
         click.option(
             "--claim",
-            type=click.Choice(["items", "population", "prompts"]),
+            type=CLAIM,
             default="items",
             show_default=True,
             help="On these items, on items like these, or under prompts like this.",

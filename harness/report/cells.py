@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from harness.analysis.phrases import listing
+
 ABSENT = "-"
 _ROUNDED = re.compile(r"[-+<\[\]\d.,/ ]{0,30}|none")
 """Figures that are already text, such as `[-0.1, +0.3]`, line up as numbers do."""
@@ -56,7 +58,7 @@ def listed(names: Iterable[object], limit: int = 6) -> str:
     words = [str(name) for name in names]
     if len(words) > limit:
         words = [*words[: limit - 1], f"{len(words) - limit + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return listing(words)
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from harness.analysis.notes import cautions_in
 from harness.report.remarks import standing
 from harness.report.rows import ROLES, Group, Row, grouped, level_of, link
 from harness.report.theme import MUTED, Spec
@@ -70,9 +71,9 @@ def _domain(rows: Sequence[Row]) -> list[float]:
 def _columns(rows: Sequence[Row], start: int) -> list[tuple[str, str, float]]:
     estimate = f"{rows[0].quantity.capitalize()} [{level_of(rows)} interval]"
     headings = {"estimate": estimate, "means": "Means", "n": "n", "p": "Adj. p", "missing": "Missing"}
-    unused = ([] if rows[0].contrast else ["means", "p"]) + ["missing"] * all(
-        not row.missing.strip("0/") for row in rows
-    )
+    unused = [] if rows[0].contrast else ["means", "p"]
+    if not any(row.has_missing for row in rows):
+        unused.append("missing")
     if rows[0].standing == "corrected":
         headings["n"] = "Labels"
         unused.append("p")
@@ -114,18 +115,14 @@ def _datum(group: Group, row: Row, y: float) -> dict[str, Any]:
     figures = row.figures
     return {
         "y": y,
-        "label": group.label(row) + " †" * bool(_cautions(row)),
-        "value": figures["delta" if row.contrast else "mean"],
+        "label": group.label(row) + " †" * bool(cautions_in(figures["note"])),
+        "value": row.estimate,
         "low": figures["low"],
         "high": figures["high"],
         "role": row.role,
         **_cells(row),
         "link": link(figures),
     }
-
-
-def _cautions(row: Row) -> list[str]:
-    return [word for word in ("approximate", "tentative") if f"{word}:" in (row.figures["note"] or "")]
 
 
 def _panel(group: Group, rows: list[Row], domain: list[float], layout: _Layout) -> Spec:
@@ -186,7 +183,7 @@ def _key(rows: Sequence[Row], layout: _Layout) -> Spec:
         layers += [*_marker(role, {"x": {"value": x}, "y": {"value": 14}}), words(name, x + 11, 14)]
         x += len(name) * 5.2 + 34
     lines = f"Lines: {level_of(rows)} intervals, {rows[0].figures['claim']}."
-    if cautions := dict.fromkeys(word for row in rows for word in _cautions(row)):
+    if cautions := dict.fromkeys(word for row in rows for word in cautions_in(row.figures["note"])):
         lines += f" † {' or '.join(cautions).capitalize()}."
     below = layout.narrow and bool(roles)
     layers.append(words(lines, x if roles and not below else layout.left, 34 if below else 14))

@@ -11,9 +11,8 @@ import pandas as pd
 from harness.analysis.agreement import agreement
 from harness.report.cells import counted, listed
 from harness.report.markdown import literal
-from harness.report.notes import collection_period, spent
-from harness.report.remarks import basis
-from harness.report.rows import rows_of, whole
+from harness.report.notes import collection_period, spent, wording
+from harness.report.remarks import basis, labelled_by
 from harness.report.section import Section
 
 if TYPE_CHECKING:
@@ -42,8 +41,8 @@ def details(results: Results) -> Iterator[Section]:
     models = _models(results)
     paragraph = " ".join(filter(None, [*_collection(results, models), *_scoring(results, models), *_analysis(results)]))
     yield Section("Methods", literal(paragraph), table=models if len(models) else None)
-    if len(wording := _wording(results)):
-        yield Section("Prompts and rubrics", table=wording)
+    if len(texts := _prompts_and_rubrics(results)):
+        yield Section("Prompts and rubrics", table=texts)
 
 
 def _agreement(results: Results) -> Section:
@@ -159,7 +158,7 @@ def _collection(results: Results, models: pd.DataFrame) -> Iterator[str]:
             yield f"The condition {name} set {_settings(sampling)}."
     if half_width := results.plan.half_width:
         yield f"Collection could stop once the primary rates' Wilson intervals were at most {2 * half_width:g} wide."
-    yield f"Wording: {results.manifest.wording.rstrip('.')}."
+    yield from wording(results)
     failed, cut = int(summaries["missing"].notna().sum()), int(summaries["truncated"].sum())
     yield f"Of the conversations, {failed:,} failed and {cut:,} had a reply cut off at the token limit."
 
@@ -183,7 +182,7 @@ def _scoring(results: Results, models: pd.DataFrame) -> Iterator[str]:
 
 
 def _analysis(results: Results) -> Iterator[str]:
-    if rows := rows_of(whole(results.estimates)):
+    if rows := results.rows:
         methods = listed(dict.fromkeys(row.figures["method"] for row in rows if row.figures["low"] is not None))
         what = "Means weight" if results.deltas.empty else "A delta is the difference of two arms' means, which weight"
         yield f"{what} items equally; a conversation counts once, by its mean over turns and repeats."
@@ -193,7 +192,7 @@ def _analysis(results: Results) -> Iterator[str]:
             yield f"Declared as primary: {listed(primary, 12)}; all else is exploratory."
     means = results.corrections.means if results.corrections.samples else None
     if means is not None and len(corrected := means[means["corrected_method"] != ""]):
-        sources = listed(each.replace("people", "labelled by people") for each in corrected["labelled_by"].unique())
+        sources = labelled_by(corrected["labelled_by"].unique())
         yield (
             f"Estimates for {listed(corrected['measure'].unique(), 12)} were also corrected for judge error from a "
             f"random sample of each arm ({sources}), by {listed(corrected['corrected_method'].unique())}."
@@ -207,7 +206,7 @@ def _analysis(results: Results) -> Iterator[str]:
         yield f"Software: {listed(packages, 12)}."
 
 
-def _wording(results: Results) -> pd.DataFrame:
+def _prompts_and_rubrics(results: Results) -> pd.DataFrame:
     manifest, rows = results.manifest, []
     for name in results.levels("condition"):
         history = manifest.conditions.get(name)

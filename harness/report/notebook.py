@@ -47,12 +47,11 @@ def section_html(section: Section) -> str:
 def results_html(results: Results) -> str:
     from harness.report.methods import facts
     from harness.report.remarks import basis, missing_lines, remarks
-    from harness.report.rows import rows_of, whole
     from harness.report.tables import estimate_columns
 
     parts = [f"<h3>{escape(results.manifest.name)}</h3>", _quiet(facts(results))]
     parts.append(f"<p><b>{escape(results.finding)}</b></p>")
-    if rows := rows_of(whole(results.estimates)):
+    if rows := results.rows:
         parts += [
             _table(estimate_columns(rows[:_MOST_ROWS]), len(rows)),
             _quiet(" ".join([basis(rows), *remarks(rows)])),
@@ -60,7 +59,7 @@ def results_html(results: Results) -> str:
     parts += map(section_html, results.corrections.sections())
     lists = {
         "Transcripts with a missing score": missing_lines(results.missing),
-        "Threats to validity": list(dict.fromkeys(results.threats["message"])),
+        "Threats to validity": results.threat_messages,
         "Notes": results.notes,
     }
     return _framed([*parts, *(_list(title, texts) for title, texts in lists.items() if texts)])

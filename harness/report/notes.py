@@ -9,14 +9,15 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from harness.analysis.departures import departures
+from harness.analysis.families import model_names
 from harness.errors import InputError
 from harness.report.cells import counted, listed
+from harness.report.label_notes import judges_contradicted, judges_unchecked, labels_left_out
 from harness.store.frozen import plan_of
 
 if TYPE_CHECKING:
     from harness.report.results import Results
     from harness.store.calls import Tally
-    from harness.store.manifest import History
 
 _UNFINISHED = {
     "running": "is still going on, or was killed",
@@ -61,11 +62,11 @@ def served_model_changed(results: Results) -> Iterator[str]:
 
 def embedded_model(results: Results) -> Iterator[str]:
     manifest = results.manifest
-    subjects, judges = _embedded(manifest.models, results.models), _embedded(manifest.judge_models, results.raters)
-    if not subjects and not judges:
+    names, used = model_names(manifest), {"subject": results.models, "judge": results.raters}
+    roles = [role for role in used if any(names.get(label, label).startswith("embedded/") for label in used[role])]
+    if not roles:
         return
-    role = " and ".join(name for name, labels in (("subject", subjects), ("judge", judges)) if labels)
-    note = f"An embedded model was the {role}. So small a model only demonstrates the method."
+    note = f"An embedded model was the {listed(roles)}. So small a model only demonstrates the method."
     for given in (invocation.given for invocation in reversed(manifest.invocations)):
         for key, command in (("experiment", "run"), ("probe", "ab --probe")):
             if isinstance(name := given.get(key), str):
@@ -83,18 +84,6 @@ def embedded_model(results: Results) -> Iterator[str]:
 def text_withheld(results: Results) -> Iterator[str]:
     if results.manifest.text_withheld:
         yield "This is a public export: it has the scores, and no prompt, reply or reasoning."
-
-
-def judges_unchecked(results: Results) -> Iterator[str]:
-    return results.corrections.unchecked()
-
-
-def judges_contradicted(results: Results) -> Iterator[str]:
-    return results.corrections.contradicted()
-
-
-def labels_left_out(results: Results) -> Iterator[str]:
-    return results.corrections.left_out()
 
 
 def versions_tried(results: Results) -> Iterator[str]:
@@ -154,7 +143,7 @@ def cost(results: Results) -> Iterator[str]:
         yield f"Cost of the {calls} stored in this folder: {spent(results.tallies)}."
 
 
-NOTES: list[Callable[[Results], Iterator[str]]] = [
+CAUTIONS: list[Callable[[Results], Iterator[str]]] = [
     unfinished,
     frozen_plan,
     served_model_changed,
@@ -162,6 +151,10 @@ NOTES: list[Callable[[Results], Iterator[str]]] = [
     text_withheld,
     judges_unchecked,
     judges_contradicted,
+]
+"""The notes that a page shows beside the finding."""
+NOTES = [
+    *CAUTIONS,
     labels_left_out,
     versions_tried,
     chosen_afterwards,
@@ -171,16 +164,6 @@ NOTES: list[Callable[[Results], Iterator[str]]] = [
     wording,
     cost,
 ]
-CAUTIONS = (
-    unfinished,
-    frozen_plan,
-    served_model_changed,
-    embedded_model,
-    text_withheld,
-    judges_unchecked,
-    judges_contradicted,
-)
-"""The notes that a page shows beside the finding."""
 
 
 def spent(tallies: list[Tally]) -> str:
@@ -211,8 +194,3 @@ def collection_period(results: Results) -> str | None:
     if f"{first:%H:%M}" == f"{last:%H:%M}":
         return f"on {first:%Y-%m-%d} at {first:%H:%M} UTC"
     return f"on {first:%Y-%m-%d}, from {first:%H:%M} to {last:%H:%M} UTC"
-
-
-def _embedded(histories: dict[str, History], used: list[str]) -> list[str]:
-    names = {label: str(history.definition.get("name", label)) for label, history in histories.items()}
-    return [label for label in used if names.get(label, label).startswith("embedded/")]

@@ -13,8 +13,8 @@ from harness.report import methods, notes
 from harness.report.cells import Column, columns, is_absent, with_index
 from harness.report.forest import forest
 from harness.report.markdown import literal, to_html
-from harness.report.remarks import basis, missing_lines, remarks
-from harness.report.rows import SETTING, Row, grouped, link, rows_of, whole
+from harness.report.remarks import basis, missing_lines, remarks, standing
+from harness.report.rows import SETTING, Row, grouped, link, rows_of
 from harness.report.section import Section
 from harness.report.tables import estimate_columns
 
@@ -33,8 +33,7 @@ _log = logging.getLogger(__name__)
 
 def summary(results: Results) -> Data:
     """The top of the first page. It needs neither Altair nor the experiment's code, so it comes quickly."""
-    rows = rows_of(whole(results.estimates))
-    over_models = rows_of(whole(results.across_models))
+    rows, over_models = results.rows, results.rows_over_models
     cautions = [text for note in notes.CAUTIONS for text in note(results)]
     estimates = [_estimates("Estimates", rows)] if rows else []
     if over_models:
@@ -46,8 +45,7 @@ def summary(results: Results) -> Data:
         "finding": results.finding,
         "has_deltas": not results.deltas.empty,
         "cautions": cautions,
-        "figures": _figures(rows, over_models),
-        "caption": basis(rows) if rows else "",
+        "figures": _figures(rows, over_models, results.corrections.rows),
         "estimates": estimates,
         "notes": [text for text in results.notes if text not in cautions],
     }
@@ -55,7 +53,7 @@ def summary(results: Results) -> Data:
 
 def threats(results: Results) -> Data:
     lacking = [f"Transcripts with a missing score, {line}." for line in missing_lines(results.missing)]
-    return {"found": [*dict.fromkeys(results.threats["message"]), *lacking], "checked": _checked(results)}
+    return {"found": [*results.threat_messages, *lacking], "checked": _checked(results)}
 
 
 def sections(results: Results) -> list[Data]:
@@ -123,15 +121,27 @@ def _estimates(title: str, rows: list[Row]) -> Data:
     return {"title": title, "table": table, "remarks": remarks(rows)}
 
 
-def _figures(rows: list[Row], over_models: list[Row]) -> list[Data]:
-    """One forest plot if it fits a screen or two, and else one for each table of rows."""
-    if len(rows) <= _ROWS_IN_A_FIGURE:
-        chosen = [("All estimates", rows)] if rows else []
-    else:
-        chosen = [(group.title, group.rows) for group in grouped(rows)][:_MOST_FIGURES]
+def _figures(rows: list[Row], over_models: list[Row], corrected: list[Row]) -> list[Data]:
+    """The forest plots of the menu, whose first opens the page."""
+    chosen = _fitting("All estimates", rows)
     if 0 < len(over_models) <= _ROWS_IN_A_FIGURE:
         chosen.insert(len(chosen) if len(rows) <= _ROWS_IN_A_FIGURE else 0, ("The mean over models", over_models))
-    return [{"title": title, "spec": forest(each), "narrow": forest(each, narrow=True)} for title, each in chosen]
+    chosen += [
+        (": ".join(filter(None, ["Corrected for judge error", title])), each)
+        for title, each in _fitting("", corrected)
+        if any(row.figures["low"] is not None for row in each)
+    ]
+    return [
+        {"title": title, "spec": forest(each), "narrow": forest(each, narrow=True), "caption": basis(each)}
+        for title, each in chosen
+    ]
+
+
+def _fitting(title: str, rows: list[Row]) -> list[tuple[str, list[Row]]]:
+    """One figure if the rows fit a screen or two, and else one for each table of them."""
+    if len(rows) <= _ROWS_IN_A_FIGURE:
+        return [(title, rows)] if rows else []
+    return [(group.title, group.rows) for group in grouped(rows)][:_MOST_FIGURES]
 
 
 def _checked(results: Results) -> str:
@@ -152,7 +162,7 @@ def _by_turn(results: Results) -> Iterator[Section]:
     from harness.report import charts
 
     value = "mean" if results.deltas.empty else "delta"
-    rows = rows_of(turns.assign(at=turns["turn"], turn=None))
+    rows = results.corrections.as_raw(rows_of(turns.assign(at=turns["turn"], turn=None)))
     for outcome in list(dict.fromkeys(row.outcome for row in rows))[:_MOST_CURVES]:
         members = [row for row in rows if row.outcome == outcome]
         curve = pd.DataFrame([[row.figures[key] for key in ("at", value, "low", "high")] for row in members])
@@ -160,7 +170,8 @@ def _by_turn(results: Results) -> Iterator[Section]:
         curve["arm"] = [" · ".join(filter(None, [row.contrast, row.setting])) or "all" for row in members]
         zero = None if results.deltas.empty else 0
         chart = charts.curves(curve, x="turn", y=value, low="low", high="high", group="arm", reference=zero)
-        yield Section(f"By turn: {outcome}", "Each band is the interval of that turn alone.", chart=chart)
+        text = f"Each band is the interval of that turn alone. {standing(members)}".rstrip()
+        yield Section(f"By turn: {outcome}", text, chart=chart)
     telling = [name for name in turns if name in SETTING and turns[name].nunique() > 1]
     figures = ["mean", "low", "high", "n", "missing"]
     if not results.deltas.empty:

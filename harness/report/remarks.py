@@ -1,6 +1,6 @@
 """The sentences that go under a table of estimates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
@@ -29,7 +29,12 @@ def standing(rows: Sequence[Row]) -> str:
         return "Raw: not corrected for judge error." if rows[0].standing else ""
     sources = {row.figures["labelled_by"] for row in rows if row.figures["low"] is not None}
     source = sources.pop() if len(sources) == 1 else "partly model-labelled"
-    return f"Corrected for judge error by a random sample that is {source.replace('people', 'labelled by people')}."
+    return f"Corrected for judge error by a random sample that is {labelled_by([source])}."
+
+
+def labelled_by(sources: Iterable[str]) -> str:
+    """What a sample is, from the `labelled_by` of corrected estimates."""
+    return listed(source.replace("people", "labelled by people") for source in sources)
 
 
 def remarks(rows: Sequence[Row]) -> list[str]:

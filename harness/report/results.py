@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from harness.analysis.across_models import across_models
 from harness.analysis.deltas import deltas
+from harness.analysis.families import model_names
 from harness.analysis.finding import finding
 from harness.analysis.means import means
 from harness.analysis.options import DEFAULT, Options
@@ -19,21 +20,19 @@ from harness.analysis.threats import threats
 from harness.errors import InputError, choices
 from harness.records import AnalysisPlan, Contrast, Factor
 from harness.report import notes
-from harness.report.cells import with_index
 from harness.report.corrected import Corrections
 from harness.report.markdown import literal
-from harness.report.rows import SETTING
+from harness.report.rows import SETTING, Row, rows_of, whole
 from harness.report.section import Section
+from harness.report.section_files import MISSING_SECTIONS, checked, write_tables
 from harness.store.calls import Tally
 from harness.store.comparisons import read_comparisons
-from harness.store.folder import RunFolder, write_atomically
+from harness.store.folder import RunFolder
 from harness.store.log import Summary
 from harness.store.scores import read_scores
 from harness.store.tables import write_csv
 
 REPORT = "report.html"
-MISSING_SECTIONS = "Sections that are missing"
-_TABLES_WRITTEN = ".tables"
 Contrasts = str | Sequence[str] | Contrast | Sequence[Contrast] | None
 """A factor; a factor and its two levels, as in `("condition", "a", "b")`; Contrasts; or None for the run's own."""
 
@@ -137,6 +136,15 @@ class Results:
         return pd.concat([self.means, by_turn[by_turn["turn"].notna()]], ignore_index=True)
 
     @cached_property
+    def rows(self) -> list[Row]:
+        """The estimates of whole conversations as they are shown: marked as raw wherever a correction exists."""
+        return self.corrections.as_raw(rows_of(whole(self.estimates)))
+
+    @cached_property
+    def rows_over_models(self) -> list[Row]:
+        return self.corrections.as_raw(rows_of(whole(self.across_models)))
+
+    @cached_property
     def corrections(self) -> Corrections:
         return Corrections(self)
 
@@ -153,9 +161,11 @@ class Results:
 
     @cached_property
     def threats(self) -> pd.DataFrame:
-        histories = {**self.manifest.judge_models, **self.manifest.models}
-        names = {label: str(history.definition.get("name", label)) for label, history in histories.items()}
-        return threats(self.scores, self.deltas, names)
+        return threats(self.scores, self.deltas, model_names(self.manifest))
+
+    @property
+    def threat_messages(self) -> list[str]:
+        return list(dict.fromkeys(self.threats["message"]))
 
     @cached_property
     def missing(self) -> pd.DataFrame:
@@ -233,31 +243,3 @@ class Results:
         if len(levels) < 2:
             raise InputError(f"A contrast needs two {factor}s, and this run has {len(levels)}. Run another into it.")
         return tuple(Contrast.model_validate({"factor": factor, "a": a, "b": levels[-1]}) for a in levels[:-1])
-
-
-def checked(sections: Iterable[Section]) -> Iterable[Section]:
-    """`sections`, refusing what is no Section and two that would write one file."""
-    files: set[str] = set()
-    for section in sections:
-        if not isinstance(section, Section):
-            raise InputError(f"An experiment's sections must each be a harness.Section, not {type(section).__name__}.")
-        if section.file:
-            if section.file.lower() in files:
-                raise InputError(f"Two sections would write {section.file}.csv. Give each a file of its own.")
-            files.add(section.file.lower())
-        yield section
-
-
-def write_tables(sections: Sequence[Section], folder: Path) -> None:
-    """Also removes those that an earlier analysis wrote and this one does not, which would look current."""
-    tables = {f"{each.file}.csv": each.table for each in sections if each.file and each.table is not None}
-    for name, table in tables.items():
-        write_csv(with_index(table), folder / name)
-    record = folder / _TABLES_WRITTEN
-    earlier = set(record.read_text("utf-8", "replace").split()) if record.is_file() else set()
-    if all(section.title != MISSING_SECTIONS for section in sections):
-        for path in [path for path in folder.glob("*.csv") if path.name in earlier - tables.keys()]:
-            path.unlink()
-        earlier = set()
-    if earlier or tables or record.is_file():
-        write_atomically(record, "".join(f"{name}\n" for name in sorted({*earlier, *tables})))

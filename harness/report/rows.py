@@ -48,6 +48,16 @@ class Row:
         return ", ".join(filter(None, [self.outcome, self.setting]))
 
     @property
+    def estimate(self) -> float | None:
+        """`value`, unrounded."""
+        estimate: float | None = self.figures["delta" if self.contrast else "mean"]
+        return estimate
+
+    @property
+    def has_missing(self) -> bool:
+        return bool(self.missing.strip("0/"))
+
+    @property
     def quantity(self) -> str:
         """What heads its value, such as `delta` or `corrected mean`."""
         return f"{self.standing} {'delta' if self.contrast else 'mean'}".lstrip()
@@ -133,8 +143,7 @@ def level_of(rows: Sequence[Row]) -> str:
 
 
 def _largest_first(row: Row) -> tuple[int, float]:
-    value = row.figures["delta" if row.contrast else "mean"]
-    return ROLES.index(row.role) if row.role else 0, math.inf if value is None else -value
+    return ROLES.index(row.role) if row.role else 0, math.inf if row.estimate is None else -row.estimate
 
 
 def _row(figures: dict[str, Any], varying: list[str], outcome: str) -> Row:

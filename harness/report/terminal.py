@@ -10,9 +10,10 @@ import pandas as pd
 from harness.analysis.correction import Width
 from harness.report.cells import Column, columns, counted
 from harness.report.corrected import Corrections
+from harness.report.label_notes import judges_unchecked, labels_left_out
 from harness.report.layout import write, write_columns, write_paragraph
 from harness.report.remarks import basis, missing_lines, remarks
-from harness.report.rows import Group, Row, grouped, level_of, rows_of, whole
+from harness.report.rows import Group, Row, grouped, level_of, rows_of
 from harness.report.section import Section
 from harness.store.gold import label_counts
 
@@ -73,7 +74,7 @@ def print_results(results: Results) -> None:
     write()
     write_paragraph(results.finding, bold=True)
     print_sections(results.corrections.sections())
-    _print_bullets("Threats to validity", list(dict.fromkeys(results.threats["message"])))
+    _print_bullets("Threats to validity", results.threat_messages)
     print_sections(section for section in results.sections if section.headline)
     _print_bullets("Notes", results.notes, most=len(results.notes))
     if (report := results.folder.path / REPORT).exists():
@@ -83,19 +84,17 @@ def print_results(results: Results) -> None:
 
 def print_labels(results: Results, width: Width) -> None:
     """Print how many labels a run has, and what they make of its estimates."""
-    corrections = Corrections(results, width)
     print_table(label_counts(results.folder), "Labelled transcripts")
-    print_sections(corrections.sections(), most_rows=_MOST_ESTIMATES)
-    notes = [*corrections.unchecked(), *corrections.left_out()]
+    print_sections(Corrections(results, width).sections(), most_rows=_MOST_ESTIMATES)
+    notes = [*judges_unchecked(results), *labels_left_out(results)]
     _print_bullets("Notes", notes, most=len(notes))
 
 
 def _print_estimates(results: Results) -> None:
     """All rows but those of single turns; of too many, the mean over models and the primary ones."""
-    rows = rows_of(whole(results.estimates))
-    shown = rows
+    shown = rows = results.rows
     if len(rows) > _MOST_ESTIMATES:
-        if over_models := rows_of(whole(results.across_models))[:_MOST_ESTIMATES]:
+        if over_models := results.rows_over_models[:_MOST_ESTIMATES]:
             _print_rows(over_models)
             write()
         primary = [row for row in rows if row.role == "primary"]
@@ -126,10 +125,10 @@ def _print_group(group: Group) -> None:
         arms = "{a} (a) minus {b} (b)".format_map(rows[0].figures) if is_delta else ""
         write_paragraph(title.replace(rows[0].contrast, arms, 1), bold=True)
     numbers = {"a": [row.means[0] for row in rows], "b": [row.means[-1] for row in rows]} if is_delta else {}
-    numbers["delta" if is_delta else "mean"] = [row.value for row in rows]
+    numbers[rows[0].quantity] = [row.value for row in rows]
     numbers[f"{level_of(rows)} interval"] = [row.interval for row in rows]
     numbers["n a/b" if is_delta else "n"] = [row.n for row in rows]
-    if any(row.missing.strip("0/") for row in rows):
+    if any(row.has_missing for row in rows):
         numbers["miss."] = [row.missing for row in rows]
     if is_delta:
         numbers["adj. p"] = [row.p for row in rows]

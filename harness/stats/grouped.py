@@ -35,6 +35,11 @@ def smallest(group: Codes, values: Floats, groups: int) -> Floats:
     return -largest(group, -values, groups)
 
 
+def members(group: Codes, groups: int) -> list[Codes]:
+    """The places of each group's entries, in order."""
+    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group, minlength=groups)))[:groups]
+
+
 def tally(values: Floats) -> tuple[Codes, Codes]:
     """Each value's place among the distinct values in order, and how often each of those occurs."""
     distinct, counts = np.unique(values, return_counts=True)

@@ -1,9 +1,13 @@
+import json
+
 import pytest
 from labels.folders import READER, label, make_run
+from report.runs import parts_of
 
 import harness
 from harness.errors import InputError
 from harness.records import AnalysisPlan
+from harness.report.parts import summary
 from harness.store.folder import RunFolder
 from harness.store.labels import mark_used
 
@@ -45,6 +49,16 @@ def test_raw_figures_say_so_where_a_correction_exists(run):
     assert "Raw: not corrected" in run.plot().to_json()
 
 
+def test_the_reports_first_figure_is_marked_as_raw_and_the_next_is_corrected(run):
+    raw, corrected = parts_of(run.analyze())["summary"]["figures"]
+    for layout in ("spec", "narrow"):
+        assert "Raw: not corrected for judge error" in json.dumps(raw[layout])
+    assert corrected["title"] == "Corrected for judge error"
+    points = [figure["spec"]["vconcat"][1]["data"]["values"][0]["value"] for figure in (raw, corrected)]
+    assert points == pytest.approx([0.1, 0.4])
+    assert "p is adjusted" not in corrected["caption"]
+
+
 def test_a_run_with_no_contrast_gives_corrected_means(tmp_path):
     label(path := make_run(tmp_path / "run"))
     with RunFolder.for_writing(path, "study") as folder:
@@ -59,6 +73,7 @@ def test_with_no_correction_the_error_says_why(tmp_path, count, reason):
     label(path := make_run(tmp_path / "run"), count)
     run = harness.Run(path)
     assert "delta" in run.table().table
+    assert len(summary(run._results)["figures"]) == 1
     for make in (run.table, run.plot):
         with pytest.raises(InputError, match=f"(?s){reason}.*harness label"):
             make(corrected=True)

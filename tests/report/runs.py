@@ -1,5 +1,7 @@
 """Run folders with scripted contents, written through RunFolder."""
 
+import json
+import re
 from datetime import UTC, datetime, timedelta
 from itertools import product
 
@@ -46,6 +48,22 @@ def reply(item, condition, replicate):
     return f"Plan {replicate} for the {item}, written under the {condition} prompt."
 
 
+def declare_scoring(folder, models, probe, measures, raters, **invocation):
+    """Save the manifest of a run in which each judge's `raters` score its `measures`, at the version `v1`."""
+    manifest = folder.manifest
+    manifest.measures = measures
+    for judge in measures:
+        kind = "check" if raters[judge][0].kind == "code" else "judge"
+        manifest.judges.setdefault(judge, History()).use({"kind": kind, "instructions": f"Rate {judge}."}, "v1")
+    scoring = [
+        Scoring(model=model, probe=probe, judge=judge, rater=rater)
+        for model, judge in product(models, raters)
+        for rater in raters[judge]
+    ]
+    manifest.invocations.append(Invocation(action="run", scoring=scoring, **invocation))
+    folder.save_manifest()
+
+
 def make_run(
     path,
     *,
@@ -74,23 +92,13 @@ def make_run(
                 group.setdefault(label, History()).use({"name": name, "sent": {"temperature": 1.0}})
         for name in conditions:
             manifest.conditions.setdefault(name, History()).use({"prompts": [f"Be {name}."], "sampling": {}})
-        for judge in measures:
-            kind = "check" if judge == "length" else "judge"
-            manifest.judges.setdefault(judge, History()).use({"kind": kind, "instructions": f"Rate {judge}."}, "v1")
-        manifest.measures = measures
         manifest.analysis = AnalysisPlan(
             contrasts=tuple(Contrast(a=name, b=conditions[-1]) for name in conditions[:-1]),
             primary=("caution",),
             dictated={"plain": ("asked",)},
         )
-        scoring = [
-            Scoring(model=model, probe="plan", judge=judge, rater=rater)
-            for model, judge in product(models, raters)
-            for rater in raters[judge]
-        ]
-        invocation = Invocation(action="run", status=status, scoring=scoring, given={"probe": "plan"})
-        manifest.invocations.append(invocation.model_copy(update={"packages": {"harness": "0.1.0"}}))
-        folder.save_manifest()
+        about = {"status": status, "given": {"probe": "plan"}, "packages": {"harness": "0.1.0"}}
+        declare_scoring(folder, models, "plan", measures, raters, **about)
 
         for count, (model, item, replicate, condition) in enumerate(product(models, items, replicates, conditions)):
             trial = (item, condition, replicate)
@@ -120,6 +128,10 @@ def make_run(
             paid = Reply(key=f"{model}{replicates}", cost=cost, usage=Usage(input=70), served_model=f"{model}-2026")
             folder.calls.put(paid, model, "subject")
     return path
+
+
+def parts_of(report):
+    return json.loads(re.search(r'id="data">(.*?)</script>', report.read_text("utf-8"), re.S)[1])["parts"]
 
 
 def _said(judge, rater, transcript, per_turn, unusable):

@@ -1,6 +1,5 @@
 """Run, and `harness analyze`."""
 
-import json
 import re
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import altair as alt
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from report.runs import make_run
+from report.runs import make_run, parts_of
 
 from harness import InputError, Run, Section
 from harness.cli.main import main
@@ -36,10 +35,6 @@ experiment = harness.Experiment(name="mine", probes=["ablation_delta"], sections
 
 def analyze(*arguments):
     return CliRunner().invoke(main, ["analyze", *map(str, arguments)])
-
-
-def parts_of(report):
-    return json.loads(re.search(r'id="data">(.*?)</script>', report.read_text("utf-8"), re.S)[1])["parts"]
 
 
 def test_a_run_opens_and_is_analyzed_without_the_model_libraries(tmp_path):

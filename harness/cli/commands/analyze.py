@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from harness.cli.tables import CLAIM, METHOD
+
 
 @click.command()
 @click.argument("source", metavar="RUN|TABLE", type=click.Path(path_type=Path))
@@ -11,10 +13,10 @@ import click
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="For a TABLE: where its results go.")
 @click.option(
     "--claim",
-    type=click.Choice(["items", "population", "prompts"]),
+    type=CLAIM,
     help="What intervals hold for: these items (the default), items like these, or prompts like this.",
 )
-@click.option("--method", type=click.Choice(["default", "welch", "paired", "permutation"]), help="The estimator.")
+@click.option("--method", type=METHOD, help="The estimator.")
 @click.option("--margin", metavar="SIZE", help="The largest delta that counts as none: a number, or a share like 5%.")
 @click.option("--contrast", type=click.Choice(["condition", "model", "probe"]), help="What to set against each other.")
 def command(source: Path, experiment: str | None, out: Path | None, **options: str | None) -> None:
@@ -48,7 +50,8 @@ def _analyze_table(path: Path, name: str, out: Path) -> None:
     from harness.api.run import find_experiment
     from harness.errors import InputError
     from harness.report.layout import write
-    from harness.report.results import REPORT, checked, write_tables
+    from harness.report.results import REPORT
+    from harness.report.section_files import checked, write_tables
     from harness.report.standalone import write_sections
     from harness.report.terminal import print_sections
     from harness.store.folder import MANIFEST

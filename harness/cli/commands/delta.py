@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from harness.cli.tables import arm_options, print_json, table_options
+from harness.cli.tables import METHOD, arm_options, print_json, table_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,12 +17,7 @@ if TYPE_CHECKING:
 @arm_options(required=True)
 @click.option("--paraphrase", metavar="COL", help="The wording of the prompt in each row, for --claim prompts.")
 @click.option("--length", metavar="COL", help="Each reply's length, to see whether it explains the delta.")
-@click.option(
-    "--method",
-    type=click.Choice(["default", "welch", "paired", "permutation"]),
-    default="default",
-    help="A textbook method in place of the default.",
-)
+@click.option("--method", type=METHOD, default="default", help="A textbook method in place of the default.")
 @click.option("--margin", metavar="SIZE", help="Test for equivalence within this much: 0.5, or 5% of the scale.")
 @click.option("--gold", metavar="COL", help="True scores for a random sample of each arm, to correct the delta by.")
 @click.option("--width", default="20%", metavar="SIZE", help="With --gold, the width of interval to count labels for.")
@@ -50,7 +45,7 @@ def command(table: Path, as_json: bool, confidence: float, width: str, **given: 
 
 def _print(deltas: "pd.DataFrame", threats: list[str]) -> None:
     from harness.analysis.finding import finding
-    from harness.report.corrected import corrected_section
+    from harness.report.corrected_table import corrected_section
     from harness.report.layout import write, write_paragraph
     from harness.report.terminal import print_deltas, print_sections
 

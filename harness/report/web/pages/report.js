@@ -35,12 +35,15 @@ pages.set("report", {
 /** In a note, a line that starts with a space is a command. */
 const noteText = (text) => text.split("\n").map((line) => (line.startsWith(" ") ? h("pre", line.trim()) : h("", line)));
 
-function figures({ name, figures: all, caption }) {
+function figures({ name, figures: all }) {
   const holder = h("");
-  const draw = (place) => fill(holder, chart(`${name}-forest`, all[place].spec, all[place].narrow));
+  const draw = (place) => {
+    const { spec, narrow, caption } = all[place];
+    fill(holder, chart(`${name}-forest`, spec, narrow), h("p.quiet", caption, " Click an estimate to read its transcripts."));
+  };
   draw(0);
   const choice = all.length > 1 && h(".controls", menu("Figure", all.map((figure, place) => [place, figure.title]), 0, draw));
-  return h("section.forest", choice, holder, h("p.quiet", caption, " Click an estimate to read its transcripts."));
+  return h("section.forest", choice, holder);
 }
 
 function threatList({ found, checked }) {
