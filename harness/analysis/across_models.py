@@ -1,12 +1,11 @@
 """The mean delta over models, and whether the delta differs between them."""
 
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from harness.analysis import deltas
-from harness.analysis.comparison import KEYS, extra_keys, positions_in
+from harness.analysis.comparison import KEYS, positions_in
 from harness.analysis.decisions import corrected, tests
 from harness.analysis.options import DEFAULT, Options
 from harness.analysis.units import Measures
@@ -22,22 +21,19 @@ COLUMNS = [
 
 
 def across_models(
-    scores: pd.DataFrame, measures: Measures, plan: AnalysisPlan, options: Options = DEFAULT, by: Sequence[str] = ()
+    each: pd.DataFrame, scores: pd.DataFrame, measures: Measures, plan: AnalysisPlan, options: Options = DEFAULT
 ) -> pd.DataFrame:
-    """The rows of `deltas` with `model` averaged out, where at least two models have a delta.
+    """`each`, the `deltas` of the other arguments, with `model` averaged out where at least two models have a delta.
 
     Models count equally, and the claim is about these models, not others like them. Beside the columns of `deltas`:
     how many `models`, their `smallest_delta` and `largest_delta`, and Cochran's `q` with `p_differs`,
     `p_differs_adjusted` (within the row's family) and `differs`. False there means not shown, not that they agree.
     """
     plan = plan.model_copy(update={"contrasts": tuple(c for c in plan.contrasts if c.factor != "model")})
-    by = [name for name in ([by] if isinstance(by, str) else by) if name != "model"]
-    each = deltas.deltas(scores, measures, plan, options.model_copy(update={"margin": None}), by)
     each = each[each["delta"].notna()]
-    extra = extra_keys(each)
-    keys = [*extra, *(key for key in KEYS if key != "model")]
+    keys = [key for key in KEYS if key != "model"]
 
-    comparison = deltas.lay_out(scores, measures, plan, by, over_models=True)
+    comparison = deltas.lay_out(scores, measures, plan, over_models=True)
     comparison = comparison.keep(np.bincount(positions_in(each, comparison.keys, keys), minlength=len(comparison)) > 1)
     table = deltas.tabulate(comparison, plan, options)
     row = positions_in(each, table, keys)
@@ -52,4 +48,4 @@ def across_models(
     table["p_differs"] = p
     table["p_differs_adjusted"] = corrected(p, table["family"], tests(table))
     table["differs"] = table["p_differs_adjusted"] < options.alpha
-    return table[[*extra, *COLUMNS]]
+    return table[COLUMNS]

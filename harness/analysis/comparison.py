@@ -142,8 +142,13 @@ def extra_keys(table: pd.DataFrame) -> list[str]:
 
 def positions_in(table: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> Codes:
     """For each row of `table`, the position in `other` of the row with the same keys, or -1."""
-    both = pd.concat([other[keys].astype(object), table[keys].astype(object)], ignore_index=True)
-    code, first = combine(*(pd.factorize(both[key].mask(both[key].isin([""])))[0] + 1 for key in keys))
+
+    def codes(key: str) -> Codes:
+        code, levels = pd.factorize(np.concatenate([each[key].to_numpy(dtype=object) for each in (other, table)]))
+        # An empty name is as absent as none.
+        return np.where(np.append(levels == "", True)[code], 0, code + 1)
+
+    code, first = combine(*map(codes, keys))
     found = first[code[len(other) :]]
     return np.where(found < len(other), found, -1)
 

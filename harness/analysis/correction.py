@@ -18,7 +18,7 @@ import pandas as pd
 
 from harness.analysis.comparison import KEYS, compare, extra_keys, positions_in
 from harness.analysis.options import CLAIMS, Options, parse_amount
-from harness.analysis.units import OUTCOME, Measures, Units, to_units
+from harness.analysis.units import CUT_SHORT, OUTCOME, Measures, Units, to_units
 from harness.records import AnalysisPlan
 from harness.stats.correction import Sample, corrected_delta, corrected_mean, labels_needed
 from harness.stats.grouped import Codes, Floats, Mask, members
@@ -81,7 +81,7 @@ def _units(scores: pd.DataFrame, measures: Measures, by: Sequence[str]) -> Units
     """Labels are averaged over a conversation's turns just as scores are."""
     scores = scores[~scores["unreadable"]] if "unreadable" in scores else scores
     units = to_units(scores, measures, by)
-    bare = scores.drop(columns=["words", "truncated", "collected"], errors="ignore")
+    bare = scores.drop(columns=["words", *CUT_SHORT, "collected"], errors="ignore")
     for name in ("gold", "unknown", "block", "by_model"):
         if name in scores:
             # In the sample, a turn lacks a label only if the measure does not apply to it, whatever the judge said.

@@ -12,7 +12,7 @@ from harness.analysis.deltas import lay_out
 from harness.analysis.families import family
 from harness.analysis.phrases import Row, duration, given, listing, number, outcome, setting, span, varying
 from harness.analysis.sensitivity import measures_length, worst_case
-from harness.analysis.units import SETTING
+from harness.analysis.units import CUT_SHORT, SETTING
 from harness.records import AnalysisPlan, Contrast
 from harness.stats.arms import Arm
 from harness.stats.grouped import Floats, Mask, largest, ratio, smallest
@@ -39,7 +39,7 @@ def threats(scores: pd.DataFrame, deltas: pd.DataFrame, model_names: Mapping[str
 
     | `kind` | `figure_a`, `figure_b` | `adjusted`, `low`, `high` |
     |---|---|---|
-    | `missing`, `truncated` | share of transcripts | worst-case bounds on the delta |
+    | `missing`, `truncated`, `overflowed` | share of transcripts | worst-case bounds on the delta |
     | `length` | mean words | the delta at equal length, and its interval |
     | `collected` | mean time, in seconds since 1970 | |
     | `floor`, `ceiling` | share of scores there | |
@@ -101,9 +101,9 @@ def _shares(comparison: Comparison, which: Mask, among: Mask) -> tuple[Floats, F
 def _unknown_scores(comparison: Comparison, table: pd.DataFrame) -> Iterator[_Check]:
     missing = ~comparison.scored
     yield _unknown(comparison, table, "missing", missing, "have no score")
-    if "truncated" in comparison.units.figures:
-        truncated = comparison.units.figures["truncated"] > 0
-        yield _unknown(comparison, table, "truncated", truncated, "were cut off at the token limit")
+    for kind, fate in CUT_SHORT.items():
+        if kind in comparison.units.figures and (cut := comparison.units.figures[kind] > 0).any():
+            yield _unknown(comparison, table, kind, cut, fate)
 
 
 def _unknown(comparison: Comparison, table: pd.DataFrame, kind: str, which: Mask, fate: str) -> _Check:

@@ -17,6 +17,8 @@ FACTORS = ["model", "probe", "condition"]
 SETTING = [*FACTORS, "partner"]
 OUTCOME = ["judge", "judge_model", "measure", "label", "turn"]
 """What is never pooled."""
+CUT_SHORT = {"truncated": "were cut off at the token limit", "overflowed": "ended when a model's context overflowed"}
+"""The yes/no columns that mark a transcript as scored but incomplete, each with what happened to such ones."""
 Measures = Mapping[str, Sequence[Measure]]
 
 _BLANK_IF_ABSENT = ("judge_model", "label")
@@ -32,7 +34,7 @@ class Units:
     codes: dict[str, Codes]
     levels: dict[str, pd.Index]
     figures: dict[str, Floats]
-    """`value`, and as the table allows `words`, `truncated`, `collected` (in seconds) and `unscored_turns`."""
+    """`value`, and as the table allows `words`, `CUT_SHORT`'s, `collected` (in seconds) and `unscored_turns`."""
     outcome: Codes
     """The row of `scales`."""
     scales: pd.DataFrame
@@ -123,11 +125,12 @@ def _encode(scores: pd.DataFrame, name: str) -> tuple[Codes, pd.Index]:
     codes, levels = pd.factorize(column, sort=name == "turn")
     if name in _BLANK_IF_ABSENT and "" in levels:
         codes = np.where(codes == list(levels).index(""), -1, codes)
-    return codes + 1, pd.Index(levels)
+    # Most keys have few levels, and a long table's codes are copied several times.
+    return (codes + 1).astype(np.min_scalar_type(-len(levels) - 1)), pd.Index(levels)
 
 
 def _figures(scores: pd.DataFrame) -> dict[str, Floats]:
-    figures = {name: numbers(scores, name) for name in ("value", "words", "truncated") if name in scores}
+    figures = {name: numbers(scores, name) for name in ("value", "words", *CUT_SHORT) if name in scores}
     if "collected" in scores:
         times = pd.to_datetime(scores["collected"], utc=True, errors="coerce", format="ISO8601")
         figures["collected"] = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy().astype(float)

@@ -13,7 +13,7 @@ from harness.analysis import deltas, threats
 from harness.analysis.correction import DEFAULT_WIDTH, RESERVED, Width, correct_deltas
 from harness.analysis.families import model_names
 from harness.analysis.options import Options
-from harness.analysis.units import OUTCOME, SETTING
+from harness.analysis.units import CUT_SHORT, OUTCOME, SETTING
 from harness.api.gold_column import read_gold_column, with_sample
 from harness.api.selection import Names, Selection, as_list
 from harness.errors import InputError
@@ -175,7 +175,7 @@ def _holds_turns(selection: Selection, column: str) -> bool:
 
 def _name_for(name: str, factor: str) -> str:
     is_key = name in {*SETTING, *OUTCOME} - {"turn", factor}
-    return _PRIVATE + name if not is_key and name in {*deltas.COLUMNS, *SCORE_COLUMNS, *RESERVED} else name
+    return _PRIVATE + name if not is_key and name in {*deltas.COLUMNS, *SCORE_COLUMNS, *CUT_SHORT, *RESERVED} else name
 
 
 def _design(selection: Selection, question: Question, taken: set[str]) -> dict[str, pd.Series]:
@@ -237,16 +237,16 @@ def _require_filled(selection: Selection, column: str) -> None:
 
 def _covariates(selection: Selection, length: str | None) -> dict[str, pd.Series]:
     """What threats are looked for in. A column that only has the name of one is passed over."""
-    found, columns = selection.present(["words", "truncated", "collected"]), {}
+    found, columns = selection.present(["words", *CUT_SHORT, "collected"]), {}
     plain_reading = Selection(selection.rows, {"decimal": selection.reading.get("decimal")})
     if length is not None:
         columns["words"] = plain_reading.numbers(length)
     elif "words" in found:
         with contextlib.suppress(InputError):
             columns["words"] = plain_reading.numbers(found["words"])
-    if "truncated" in found:
+    for name in found.keys() & CUT_SHORT:
         with contextlib.suppress(InputError):
-            columns["truncated"] = as_yes_no(selection.rows, found["truncated"])
+            columns[name] = as_yes_no(selection.rows, found[name])
     if "collected" in found:
         times = as_names(selection.rows, found["collected"]).cat
         parsed = pd.to_datetime(times.categories, utc=True, errors="coerce", format="ISO8601")

@@ -1,7 +1,7 @@
 """What the commands that analyse a table share: their options, and printing records as JSON."""
 
 import json
-import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 CLAIM = click.Choice(["items", "population", "prompts"])
 METHOD = click.Choice(["default", "welch", "paired", "permutation"])
+_RECORDS_AT_ONCE = 1000
 
 
 def _where(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
@@ -72,13 +73,19 @@ def arm_options(*, required: bool) -> Decorator:
 
 
 def print_json(frame: "pd.DataFrame") -> None:
-    """Strict JSON: null for whatever is absent or not finite."""
-    cells = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    records = [
-        {name: None if isinstance(value, float) and not math.isfinite(value) else value for name, value in row.items()}
-        for row in cells
-    ]
-    click.echo(json.dumps(records, indent=2, allow_nan=False))
+    """Strict JSON in ASCII: null for whatever is absent or not finite. The standard encoder is ten times as slow."""
+    from pydantic_core import to_json
+
+    names = frame.columns.tolist()
+    click.echo("[", nl=False)
+    for start in range(0, len(frame), _RECORDS_AT_ONCE):
+        cells = frame[start : start + _RECORDS_AT_ONCE].to_numpy(dtype=object, na_value=None)
+        records = [dict(zip(names, row, strict=True)) for row in cells.tolist()]
+        text = to_json(records, indent=2, inf_nan_mode="null", fallback=lambda number: number.item()).decode()
+        if not text.isascii():
+            text = re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], text)
+        click.echo("," * bool(start) + text[1:-2], nl=False)
+    click.echo("\n]")
 
 
 def print_result(frame: "pd.DataFrame", title: str, *, as_json: bool) -> None:

@@ -47,9 +47,10 @@ def details(results: Results) -> Iterator[Section]:
 
 def _agreement(results: Results) -> Section:
     scores, measures = results.scores, results.manifest.measures
-    judged = scores[(scores["judge_model"] != "") & (scores["repeat"] == 0)]
+    columns = ["transcript_id", "turn", "judge", "judge_model", "measure", "label", "value"]
+    judged = scores.loc[(scores["judge_model"] != "") & (scores["repeat"] == 0), columns]
     rows = []
-    for (judge, name), ratings in judged.groupby(["judge", "measure"], sort=False):
+    for (judge, name), ratings in judged.groupby(["judge", "measure"], sort=False) if len(results.raters) > 1 else ():
         if ratings["judge_model"].nunique() > 1:
             measure = next(each for each in measures[str(judge)] if each.name == name)
             rows.append({"judge": judge, "measure": name, **_alpha(ratings, measure)})
@@ -136,7 +137,9 @@ def _named(models: pd.DataFrame, role: str) -> str:
 
 
 def _collection(results: Results, models: pd.DataFrame) -> Iterator[str]:
-    summaries, conditions = pd.DataFrame(results.summaries), results.levels("condition")
+    cell = ["model", "partner", "probe", "item", "condition"]
+    summaries = pd.DataFrame(results.summaries, columns=[*cell, "versions", "missing", "truncated"])
+    conditions = results.levels("condition")
     if summaries.empty:
         yield "No conversation has been collected."
         return
@@ -147,7 +150,7 @@ def _collection(results: Results, models: pd.DataFrame) -> Iterator[str]:
     yield " ".join(filter(None, [sentence, collection_period(results)])) + "."
     if probes := results.levels("probe"):
         items = len(summaries[["probe", "item"]].dropna().drop_duplicates())
-        sizes = summaries.groupby(["model", "partner", "probe", "item", "condition"], dropna=False).size()
+        sizes = summaries.groupby(cell, dropna=False).size()
         each = counted(sizes.max(), "replicate")
         each = each if sizes.nunique() == 1 else f"{sizes.min()} to {each}"
         under = f" under {counted(len(conditions), 'condition')} ({listed(conditions, 12)})" if conditions else ""

@@ -1,9 +1,11 @@
 """The one HTML page behind the report and the viewer, put together from the files in `web/`."""
 
 import base64
+import codecs
 import contextlib
 import hashlib
 import re
+from collections.abc import Iterator
 from functools import cache
 from importlib import metadata, resources
 from typing import Any
@@ -19,6 +21,7 @@ _WEB = resources.files(__package__) / "web"
 _SCRIPTS = ["dom.js", "source.js", "router.js", "blocks.js", "scores.js", "spread.js", "conversation.js"]
 """In the order in which they run. Every file in `web/pages/` follows them."""
 _NOTICE = "/* Vega, Vega-Lite and Vega-Embed: (c) University of Washington Interactive Data Lab, BSD 3-Clause. */\n"
+_CHUNK = 2**16
 _END = "\n/* end */"
 
 
@@ -29,8 +32,14 @@ def encode(data: Any) -> bytes:
 
 def render(title: str, data: dict[str, Any], *, served: bool = False) -> str:
     """The page with `data` in it. If it is `served`, it gets Vega from its server."""
-    themes = {"light": theme.LIGHT, "dark": theme.DARK}
-    return _template(served).render(title=title, data=encode({**data, "themes": themes}).decode())
+    return "".join(pieces(title, data, served=served))
+
+
+def pieces(title: str, data: dict[str, Any], *, served: bool = False) -> Iterator[str]:
+    """As `render`, bit by bit. As one string, a page with a single emoji takes four bytes for every character."""
+    encoded = encode({**data, "themes": {"light": theme.LIGHT, "dark": theme.DARK}})
+    chunks = (encoded[start : start + _CHUNK] for start in range(0, len(encoded), _CHUNK))
+    return _template(served).generate(title=title, data=codecs.iterdecode(chunks, "utf-8"))
 
 
 @cache

@@ -118,7 +118,7 @@ class Results:
         """The mean of each delta over the models; empty where there is one model, or models are what is compared."""
         if self.deltas["model"].nunique() < 2:
             return self.deltas.iloc[:0]
-        return across_models(self.scores, self.manifest.measures, self.plan, self.options)
+        return across_models(self.deltas, self.scores, self.manifest.measures, self.plan, self.options)
 
     @cached_property
     def means(self) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.errors import InputError
 from harness.report.browser import Browser
-from harness.report.page import encode, render
+from harness.report.page import encode, pieces
 from harness.report.parts import PARTS, section_data
 from harness.report.rows import SETTING
 from harness.report.section import Section
@@ -54,7 +54,7 @@ def write_sections(sections: Iterable[Section], path: Path, *, title: str, descr
 
 
 def _write(path: Path, title: str, data: dict[str, Any]) -> None:
-    page = render(title, data)
+    page = pieces(title, data)
     try:
         write_atomically(path, page)
     except OSError as error:

@@ -19,6 +19,11 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 NOISE = np.array([-2, -1, 0, 1, 2] * 4)
 
 
+def over_models(scores, measures=MEASURES, **options):
+    given = scores, measures, plan(), Options(**options)
+    return across_models(deltas(*given), *given)
+
+
 def test_means_count_items_equally_and_missing_scores_apart():
     found = means(table({1: [9] * 9, 2: [1, None]}, {1: [4]}), MEASURES, "condition")
     assert found[["condition", "mean", "n", "missing"]].values.tolist() == [["a", 5, 10, 1], ["b", 4, 1, 0]]
@@ -52,7 +57,7 @@ def test_models_count_equally_whatever_their_items_and_replicates():
         table({1: 5 + NOISE[:10]}, {1: 5 + NOISE[:10]}, model="n"),
         table({1: [9, 9]}, {1: [None]}, model="failed"),
     )
-    (found,) = across_models(scores, MEASURES, plan()).itertuples()
+    (found,) = over_models(scores).itertuples()
     assert (found.delta, found.models, found.smallest_delta, found.largest_delta) == pytest.approx((2, 2, 0, 4))
     assert found.low < 2 < found.high
     assert found.differs
@@ -60,15 +65,15 @@ def test_models_count_equally_whatever_their_items_and_replicates():
 
 def test_models_with_one_delta_are_not_said_to_differ():
     scores = stack(table(8 + NOISE, 2 + NOISE, model="m"), table(8 + NOISE[:5], 2 + NOISE[:5], model="n"))
-    assert not across_models(scores, MEASURES, plan()).differs[0]
-    assert across_models(scores[scores.model == "m"], MEASURES, plan()).empty
+    assert not over_models(scores).differs[0]
+    assert over_models(scores[scores.model == "m"]).empty
 
 
 def test_more_models_on_the_same_items_are_not_more_items():
     lifts = [0, 1, 5, 2]
     a, b = {i: 2 + lift + NOISE for i, lift in enumerate(lifts)}, dict.fromkeys(range(4), 2 + NOISE)
     scores = stack(*(table(a, b, model=model) for model in "mnopq"))
-    (found,) = across_models(scores, MEASURES, plan(), Options(claim="population")).itertuples()
+    (found,) = over_models(scores, claim="population").itertuples()
     assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_1samp(lifts, 0).confidence_interval()))
 
 
@@ -80,7 +85,7 @@ def test_the_mean_over_models_covers_and_false_differences_between_them_are_rare
     )
     scores = scores.assign(measure="yes")
     scores["value"] = random.random(len(scores)) < np.where(scores.condition == "a", 0.8, 0.1)
-    found = across_models(scores, {}, plan())
+    found = over_models(scores, {})
     assert ((found.low < 0.7) & (found.high > 0.7)).mean() >= 0.93
     assert (found.p_differs < 0.05).mean() <= 0.05
 

@@ -46,9 +46,10 @@ def test_uneven_missing_scores_are_one_threat_with_the_primary_measures_bounds()
     assert threats_to(stack(scores, sound(model="n"))).message[0].startswith("For model m: 25%")
 
 
-def test_truncation_is_bounded_as_if_the_scores_were_unknown():
-    (threat,) = threats_to(sound(truncated=np.arange(40) >= 30)).itertuples()
-    assert threat.kind == "truncated"
+@pytest.mark.parametrize("kind", ["truncated", "overflowed"])
+def test_transcripts_cut_short_are_bounded_as_if_their_scores_were_unknown(kind):
+    (threat,) = threats_to(sound(**{kind: np.arange(40) >= 30})).itertuples()
+    assert threat.kind == kind
     assert (threat.low, threat.high) == pytest.approx((7.6 - 1.7 - 5, 7.6 - 1.7))
 
 

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -35,6 +36,16 @@ def test_welch_on_a_file_equals_scipy(records, write):
         [3, *expected.confidence_interval(), expected.pvalue]
     )
     assert [found[name] for name in ("n_a", "n_b", "missing_a", "missing_b")] == [6, 6, 0, 0]
+
+
+def test_json_of_many_groups_is_one_list_in_ascii(cli, write, monkeypatch):
+    monkeypatch.setattr("harness.cli.tables._RECORDS_AT_ONCE", 2)
+    names = ["é", "\u202e🙂", 'a"b', "c", "d"]
+    table = pd.DataFrame({"name": names, "ok": [1, 1, 0, 0, None]})
+    text = cli("rates", write(table.to_csv(index=False)), "--score", "ok", "--by", "name", "--json").stdout
+    assert text.isascii()
+    found = [(row["name"], row["rate"], row["rank"]) for row in json.loads(text)]
+    assert found == list(zip(names, [1, 1, 0, 0, None], [1, 1, 1, 1, None], strict=True))
 
 
 def test_a_european_spreadsheet_gives_the_same_result(records, write):
