@@ -1,6 +1,5 @@
 """The mean delta over models, and whether the delta differs between them."""
 
-
 import numpy as np
 import pandas as pd
 

@@ -73,13 +73,15 @@ def arm_options(*, required: bool) -> Decorator:
 
 
 def print_json(frame: "pd.DataFrame") -> None:
-    """Strict JSON in ASCII: null for whatever is absent or not finite. The standard encoder is ten times as slow."""
+    """Strict JSON in ASCII: null for whatever is absent or not finite. The standard encoder is far slower."""
     from pydantic_core import to_json
 
     names = frame.columns.tolist()
     click.echo("[", nl=False)
     for start in range(0, len(frame), _RECORDS_AT_ONCE):
-        cells = frame[start : start + _RECORDS_AT_ONCE].to_numpy(dtype=object, na_value=None)
+        part = frame[start : start + _RECORDS_AT_ONCE]
+        cells = part.to_numpy(dtype=object, copy=True)
+        cells[part.isna().to_numpy()] = None
         records = [dict(zip(names, row, strict=True)) for row in cells.tolist()]
         text = to_json(records, indent=2, inf_nan_mode="null", fallback=lambda number: number.item()).decode()
         if not text.isascii():
