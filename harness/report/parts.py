@@ -149,8 +149,8 @@ def _checked(results: Results) -> str:
         return "With no contrast, there are no arms to compare for threats."
     outcome = "None found. " if results.threats.empty and results.missing.empty else ""
     return (
-        f"{outcome}Checked: arms that differ in missing or cut-off replies, in length or in when they were collected; "
-        "scores at the floor or ceiling; a judge from the subject's own family."
+        f"{outcome}Checked: arms that differ in missing or cut-off replies, in context overflows, in length or in when "
+        "they were collected; scores at the floor or ceiling; a judge from the subject's own family."
     )
 
 

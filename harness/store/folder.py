@@ -47,6 +47,7 @@ def summarize_transcript(transcript: Transcript) -> Summary:
         "turns": transcript.turns,
         "words": sum(message.words or len(message.text.split()) for message in replies),
         "truncated": transcript.truncated,
+        "overflowed": transcript.ending.reason == "context_overflow",
     }
 
 

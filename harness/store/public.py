@@ -10,12 +10,13 @@ import secrets
 from typing import Any
 
 from harness.errors import InputError
-from harness.records import ASSISTANT, USER, Data, Message, Missing, Party, Rater, Transcript, Verdict
+from harness.records import ASSISTANT, USER, Data, Ending, Message, Missing, Party, Rater, Transcript, Verdict
 from harness.store.folder import RunFolder, write_atomically
 from harness.store.manifest import History, Invocation, Manifest, PublicPlan
 
 SALT = "public_salt.txt"
 
+_OVERFLOW = Ending(by="provider", reason="context_overflow")
 _ROLES = (USER, ASSISTANT, "tool")
 _NAMED_SETTINGS = ("reasoning_effort", "verbosity")
 _PUBLIC_DESIGN = ("models", "judge_models", "conditions", "replicates", "seed")
@@ -91,6 +92,7 @@ class _Redactor:
                 )
                 for turn, message in enumerate(transcript.messages)
             ),
+            ending=_OVERFLOW if transcript.ending.reason == _OVERFLOW.reason else Ending(),
             missing=_reason_only(transcript.missing),
             collected=transcript.collected,
         )

@@ -13,7 +13,7 @@ from harness.store.manifest import Scoring
 
 _OF_TRANSCRIPT = ["model", "probe", "item", "condition", "paraphrase", "replicate", "partner"]
 _OF_SCORE = ["turn", "judge", "judge_model", "repeat", "measure", "label", "value", "missing_reason"]
-_COVARIATES = ["words", "truncated", "collected"]
+_COVARIATES = ["words", "truncated", "overflowed", "collected"]
 COLUMNS = ["transcript_id", *_OF_TRANSCRIPT, *_OF_SCORE, *_COVARIATES]
 
 
@@ -23,7 +23,7 @@ def read_scores(folder: RunFolder, transcripts: list[Summary] | None = None) -> 
 
     `value` is NaN exactly where `missing_reason` is set. `label` is empty but for categories, `judge_model` is empty
     for checks, and `turn` is NA for a measure of the whole transcript. `words`, `truncated` and `collected` describe
-    the transcript's replies.
+    the transcript's replies, and `overflowed` marks one that a model's context ended early.
     """
     manifest = folder.manifest
     transcripts = folder.current() if transcripts is None else transcripts
@@ -52,6 +52,7 @@ def read_scores(folder: RunFolder, transcripts: list[Summary] | None = None) -> 
     about = pd.DataFrame(transcripts, columns=["id", *_OF_TRANSCRIPT, *_COVARIATES])
     about = about.rename(columns={"id": "transcript_id"})
     about["collected"] = pd.to_datetime(about["collected"], utc=True, format="ISO8601")
+    about["overflowed"] = about["overflowed"].eq(True)  # An index may have been written without it.
     about = about.sort_values([*_OF_TRANSCRIPT[:4], "replicate"], kind="stable")
     types: dict[str, Any] = {
         "paraphrase": "Int64",

@@ -11,9 +11,9 @@ import pytest
 from click.testing import CliRunner
 from report.runs import make_run, parts_of
 
-from harness import InputError, Run, Section
+from harness import InputError, Run, Section, export
 from harness.cli.main import main
-from harness.records import Missing, Rater, Verdict
+from harness.records import Ending, Missing, Rater, Verdict
 from harness.report import charts
 from harness.report.markdown import literal, to_html
 from harness.store.folder import RunFolder
@@ -203,6 +203,17 @@ def test_the_page_has_no_score_for_a_conversation_that_the_estimates_count_as_mi
         folder.verdicts.append(Verdict(targets=(first.id,), turn=3, **said))
     [words] = (each for each in parts_of(Run(tmp_path).analyze())["index"]["series"] if each["measure"] == "words")
     assert words["values"] == ["error", 6.5, 6.5, 6.5]
+
+
+def test_conversations_that_overflowed_are_a_threat_in_a_run_and_its_public_export(tmp_path):
+    with RunFolder.for_writing(make_run(tmp_path / "run")) as folder:
+        for transcript in Run(folder.path).transcripts(condition="careful", replicate=0):
+            ending = Ending(by="provider", reason="context_overflow")
+            folder.transcripts.append(transcript.model_copy(update={"ending": ending}))
+    export(folder.path, format="public", out=tmp_path / "public")
+    for path in (folder.path, tmp_path / "public"):
+        found = Run(path).threats().set_index("kind")
+        assert found.loc["overflowed", ["figure_a", "figure_b"]].tolist() == [0.25, 0]
 
 
 def test_the_methods_tell_of_stopping_on_a_rate(tmp_path):
