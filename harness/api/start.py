@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from harness.api.run import Run
-from harness.design.lookup import find
 from harness.design.program import distinct_judges
 from harness.design.recalling import lost_headers, recalled_models
 from harness.design.settings import CallSettings, References, RunSettings
-from harness.design.stored import judges_of
+from harness.design.stored import judge_named, judges_of
 from harness.design.study import Study, resolve
 from harness.errors import InputError, choices
-from harness.judging.scorer import Scorer
 from harness.models.spec import Model
 from harness.running.plan import Plan
 from harness.running.studies import Judges, judge_run, run_study
+from harness.store.comparisons import comparison_names
 from harness.store.folder import RunFolder
 from harness.store.validation import checked
 
@@ -114,11 +113,17 @@ def judges_by_probe(folder: RunFolder, given: JudgeSettings) -> Judges:
     manifest, references = folder.manifest, given.judges
     if not (probes := dict.fromkeys(summary["probe"] for summary in folder.current())):
         raise InputError(f"{folder.path} holds no transcripts to judge. Run or import some first.")
-    own = judges_of(manifest)
-    judges = distinct_judges([_judge(reference, own) for reference in references] or list(own.values()))
+    own, compared = judges_of(manifest), comparison_names(manifest)
+    usual = [judge for name, judge in own.items() if name not in compared]
+    judges = distinct_judges([judge_named(reference, own) for reference in references] or usual)
+    for name in {judge.name for judge in judges} & set(compared):
+        raise InputError(f"{folder.path} has a comparison named '{name}'. Give the judge another name.")
     if not judges:
         raise InputError(f"None of the judges of {folder.path} can be found by name. Name one with --judge.")
-    if not references and (lost := [n for n in manifest.judges if n not in own and not n.startswith("imported:")]):
+    if not references and compared:
+        log.warning(f"Left out, since only a run of their experiment asks comparisons: {', '.join(compared)}.")
+    lost = [name for name in manifest.judges if name not in (*own, *compared) and not name.startswith("imported:")]
+    if not references and lost:
         log.warning(f"Left out, since no name leads to them as they were run: {', '.join(lost)}. Use --judge FILE.")
     for name in given.probes:
         if name not in probes:
@@ -141,13 +146,3 @@ def judges_by_probe(folder: RunFolder, given: JudgeSettings) -> Judges:
                 f"To include one, add --probe {skipped[0]}."
             )
     return by_probe
-
-
-def _judge(reference: Any, own: dict[str, Scorer]) -> Scorer:
-    try:
-        found: Scorer = find("judge", reference)
-    except InputError:
-        if not (isinstance(reference, str) and reference in own):
-            raise
-        return own[reference]
-    return found

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from harness.errors import InputError, choices
-from harness.judging.comparing import Comparison
+from harness.judging.comparing import grouping_of
 from harness.judging.scorer import Scorer, shape_of
 from harness.records import Measure, Transcript, Value, digest
 
-AnyJudge = Scorer | Comparison
 Split = Literal["dev", "held_out", "disagreement"]
 """Labels of the disagreement queue were picked for being hard. They serve revising and tuning, and enter no figure."""
 PREFERRED = Measure(name="preferred", labels=("1", "2"), description="Which of two replies is preferred.")
@@ -32,6 +31,14 @@ class Case:
     group: str = ""
     dealt_as: str = ""
     """What decides its side of a table's split, where that is not the name of its item."""
+
+    @property
+    def orders(self) -> list[bool]:
+        """For each order in which it is shown, whether that is swapped."""
+        return [False, True][: len(self.shown)]
+
+    def in_order(self, swapped: bool) -> tuple[Transcript, ...]:
+        return self.shown[::-1] if swapped else self.shown
 
     @property
     def fingerprints(self) -> set[str]:
@@ -74,9 +81,9 @@ def sampled(cases: Sequence[Case], most: int | None, seed: int) -> list[Case]:
     return sorted((case for case in cases if case.id in place), key=lambda case: (place[case.id], case.turn or 0))
 
 
-def outputs_for(judge: AnyJudge, measures: Sequence[Measure]) -> dict[str, str]:
+def outputs_for(judge: Scorer, measures: Sequence[Measure]) -> dict[str, str]:
     """For each of `measures` that the judge gives, its own name for it. Lone measures match whatever their names."""
-    if isinstance(judge, Comparison):
+    if grouping_of(judge):
         return {PREFERRED.name: PREFERRED.name} if list(measures) == [PREFERRED] else {}
     lone = len(measures) == len(judge.measures) == 1
     return {
@@ -87,7 +94,7 @@ def outputs_for(judge: AnyJudge, measures: Sequence[Measure]) -> dict[str, str]:
     }
 
 
-def shared_measures(judges: Sequence[AnyJudge], offered: Sequence[Measure], named: Sequence[str]) -> list[Measure]:
+def shared_measures(judges: Sequence[Scorer], offered: Sequence[Measure], named: Sequence[str]) -> list[Measure]:
     """Those of `offered` that every judge gives, so that like is compared with like."""
     names = [measure.name for measure in offered]
     for name in set(named).difference(names):
@@ -104,5 +111,5 @@ def shared_measures(judges: Sequence[AnyJudge], offered: Sequence[Measure], name
     return shared
 
 
-def measures_of(judge: AnyJudge) -> list[Measure]:
-    return [PREFERRED] if isinstance(judge, Comparison) else judge.measures
+def measures_of(judge: Scorer) -> list[Measure]:
+    return [PREFERRED] if grouping_of(judge) else judge.measures

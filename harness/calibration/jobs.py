@@ -12,7 +12,6 @@ from harness.calibration.verdicts import Ledger
 from harness.design.lookup import located
 from harness.design.settings import CallSettings
 from harness.errors import Refused
-from harness.judging.comparing import Comparison
 from harness.models.session import Roster, Session, seated
 from harness.models.spec import Model
 from harness.running.plan import Plan
@@ -30,10 +29,11 @@ W = TypeVar("W", bound=_HasWork)
 
 @dataclass(frozen=True)
 class VerdictJob:
+    """A pair is one job in both its orders, since a cascade reads both, and two jobs at once would both pay."""
+
     setup: Setup
     case: Case
     repeat: int
-    swapped: bool
     ledger: Ledger
 
     @property
@@ -45,28 +45,27 @@ class VerdictJob:
         return False
 
     def is_done(self, folder: RunFolder) -> bool:
-        return self.ledger.holder(self.setup.verdict_id(self.case, self.repeat, self.swapped)) is not None
+        ids = (self.setup.verdict_id(self.case, self.repeat, swapped) for swapped in self.case.orders)
+        return all(self.ledger.holder(id_) is not None for id_ in ids)
 
     def do(self, session: Session) -> None:
-        judge, shown = self.setup.judge, self.case.shown[:: -1 if self.swapped else 1]
-        given = (
-            {"transcripts": shown}
-            if isinstance(judge, Comparison)
-            else {"transcript": shown[0], "turn": self.case.turn}
-        )
-        try:
-            with session.active(), seated(self.setup.bench):
-                verdict = judge(**given, repeat=self.repeat)
-        except Exception as error:
-            raise Refused(f"The judge '{judge.name}' failed. {located(error)}") from error
-        session.folder.add_verdict(verdict)
+        judge = self.setup.judge
+        for swapped in self.case.orders:
+            shown = self.case.in_order(swapped)
+            given = {"transcripts": shown} if len(shown) > 1 else {"transcript": shown[0], "turn": self.case.turn}
+            try:
+                with session.active(), seated(self.setup.bench):
+                    verdict = judge(**given, repeat=self.repeat)
+            except Exception as error:
+                raise Refused(f"The judge '{judge.name}' failed. {located(error)}") from error
+            session.folder.add_verdict(verdict)
 
 
 def jobs_for(setups: Sequence[Setup], cases: Sequence[Case], ledger: Ledger) -> Iterator[VerdictJob]:
     for case in cases:
         for setup in setups:
-            for repeat, swapped in setup.showings(case):
-                yield VerdictJob(setup, case, repeat, swapped, ledger)
+            for repeat in range(setup.variant.repeats):
+                yield VerdictJob(setup, case, repeat, ledger)
 
 
 def all_judged(setups: Sequence[Setup], cases: Sequence[Case], ledger: Ledger) -> bool:
@@ -89,7 +88,7 @@ def carried_out(source: Source, roster: Roster, settings: CallSettings, begin: C
 
 def roster_for(source: Source, models: Sequence[Model], helper: Model | None = None) -> Roster:
     models = models or [Model(name="embedded")]
-    needed = any(isinstance(judge, Comparison) or any(judge.benches(models)) for judge in source.judges)
+    needed = any(any(judge.benches(models)) for judge in source.judges)
     return Roster.settle(judges=models if needed else (), helper=helper)
 
 

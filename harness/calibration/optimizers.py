@@ -11,7 +11,7 @@ import dspy.teleprompt
 from harness.calibration.cases import Case, Material, outputs_for
 from harness.calibration.scoring import Metric
 from harness.errors import InputError, Stop, choices
-from harness.judging.judge import Judge
+from harness.judging.judge import Judge, field_of
 from harness.models.lm import NoReply
 from harness.records import Verdict
 
@@ -54,7 +54,7 @@ def grader_for(judge: Judge, material: Material) -> Grader:
     outputs, fields = outputs_for(judge, material.measures), {}
     for measure in material.measures:
         metric = Metric.of(measure, [case.gold.get(measure.name) for case in material.cases])
-        fields[judge.field_of(outputs[measure.name])] = outputs[measure.name], metric
+        fields[field_of(judge, outputs[measure.name])] = outputs[measure.name], metric
     return Grader(fields)
 
 

@@ -8,13 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from harness.calibration.cases import PREFERRED, AnyJudge, Case, Material, measures_of, sampled, shared_measures
+from harness.calibration.cases import PREFERRED, Case, Material, measures_of, sampled, shared_measures
 from harness.calibration.settings import SourceSettings
-from harness.design.lookup import find
-from harness.design.stored import judges_of
+from harness.design.stored import judge_named, judges_of
 from harness.errors import InputError, choices
-from harness.judging.comparing import Comparison
-from harness.judging.rebuilding import rebuild
+from harness.judging.scorer import Scorer
 from harness.records import Transcript
 from harness.store.folder import RunFolder
 from harness.store.gold import read_gold
@@ -25,27 +23,17 @@ _GROUPS = ("condition", "model", "probe")
 log = logging.getLogger(__name__)
 
 
-def judge_of_run(folder: RunFolder, reference: Any) -> AnyJudge:
+def judge_of_run(folder: RunFolder, reference: Any) -> Scorer:
     """The judge that `reference` names, where the run's own names count too. None is the run's one obvious judge."""
-    histories = folder.manifest.judges
     if reference is None:
         reference = _only(set(read_gold(folder)["judge"]) or _asking_models(folder), "--judge")
         if reference in (own := judges_of(folder.manifest)):
             return own[reference]
-    if isinstance(reference, Comparison):
-        return reference
-    known = histories[reference].definition if isinstance(reference, str) and reference in histories else {}
-    found: AnyJudge
-    try:
-        found = rebuild(reference, known) if known.get("kind") == "comparison" else find("judge", reference)
-    except InputError:
-        if not known or reference not in (own := judges_of(folder.manifest)):
-            raise
-        found = own[reference]
-    return found
+    known = isinstance(reference, str) and reference in folder.manifest.judges
+    return judge_named(reference, judges_of(folder.manifest) if known else {})
 
 
-def read_run(folder: RunFolder, judges: Sequence[AnyJudge], settings: SourceSettings, by: str | None) -> Material:
+def read_run(folder: RunFolder, judges: Sequence[Scorer], settings: SourceSettings, by: str | None) -> Material:
     if folder.manifest.text_withheld:
         raise InputError(f"{folder.path} is a public export, which has no text. Use the run that it was made from.")
     if by not in (None, *_GROUPS):
@@ -54,7 +42,7 @@ def read_run(folder: RunFolder, judges: Sequence[AnyJudge], settings: SourceSett
     gold = read_gold(folder)
     if (owner := _owner(set(gold["judge"]), judges, settings.labels_of)) is None:
         measures = shared_measures(judges, measures_of(judges[0]), settings.measures)
-        cases = reader.pairs() if measures == [PREFERRED] else reader.singles(judges[0])
+        cases = reader.pairs(judges[0]) if measures == [PREFERRED] else reader.singles(judges[0])
         cases = sampled(cases, settings.sample or UNLABELLED_SAMPLE, settings.seed)
         return Material(folder.path.resolve().name, reader.filled(cases), measures, folder.path)
 
@@ -71,7 +59,7 @@ def read_run(folder: RunFolder, judges: Sequence[AnyJudge], settings: SourceSett
     return Material(folder.path.resolve().name, cases, measures, folder.path, owner, by_model)
 
 
-def _owner(labelled: set[str], judges: Sequence[AnyJudge], named: str | None) -> str | None:
+def _owner(labelled: set[str], judges: Sequence[Scorer], named: str | None) -> str | None:
     """The judge whose labels are the gold."""
     if named and named not in labelled:
         raise InputError(f"The run has no labels for a judge '{named}'. {choices(named, labelled)}")
@@ -115,14 +103,17 @@ class _Reader:
             for (id_, turn), given in grouped.items()
         ]
 
-    def singles(self, judge: Any) -> list[Case]:
+    def singles(self, judge: Scorer) -> list[Case]:
         read = {entry.probe for entry in self._folder.manifest.scoring() if entry.judge == judge.name}
         summaries = [each for each in self._current if each["probe"] in read or not read]
         return [self._case([each], split="dev", turn=turn) for each in summaries for turn in judge.turns(each["turns"])]
 
-    def pairs(self) -> list[Case]:
+    def pairs(self, judge: Scorer) -> list[Case]:
+        """Those that this comparison has read; for one that the run does not know, those that any has."""
         current = {each["id"] for each in self._current}
-        compared = {tuple(sorted(verdict["targets"])) for verdict in self._folder.verdicts.summaries()}
+        verdicts = self._folder.verdicts.summaries()
+        own = [verdict for verdict in verdicts if verdict["judge"] == judge.name]
+        compared = {tuple(sorted(verdict["targets"])) for verdict in own or verdicts}
         pairs = [pair for pair in compared if len(pair) == 2 and current.issuperset(pair)]
         return [self._case([self._summaries[id_] for id_ in pair], split="dev") for pair in pairs]
 

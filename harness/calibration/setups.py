@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.calibration.cases import AnyJudge, Case
+from harness.calibration.cases import Case
 from harness.calibration.settings import SweepSettings
 from harness.errors import InputError
+from harness.judging.asking import Asker
 from harness.judging.check import Check
-from harness.judging.comparing import Comparison
-from harness.judging.judge import Judge
+from harness.judging.judge import Judge, drop_reasoning
+from harness.judging.scorer import Scorer
 from harness.models.lm import GatewayLM
 from harness.models.session import rater_of
 from harness.records import Rater, digest, verdict_id
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Variant:
-    judge: AnyJudge
+    judge: Scorer
     reference: Any
     """How the user gave the judge."""
     title: str
@@ -41,7 +42,7 @@ class Setup:
     rater: Rater
 
     @property
-    def judge(self) -> AnyJudge:
+    def judge(self) -> Scorer:
         return self.variant.judge
 
     @property
@@ -54,14 +55,14 @@ class Setup:
 
     def showings(self, case: Case) -> Iterator[tuple[int, bool]]:
         """Each repeat, and whether a pair is swapped in it."""
-        return itertools.product(range(self.variant.repeats), [False, True][: len(case.shown)])
+        return itertools.product(range(self.variant.repeats), case.orders)
 
     def verdict_id(self, case: Case, repeat: int = 0, swapped: bool = False, version: str | None = None) -> str:
-        targets = tuple(each.id for each in case.shown[:: -1 if swapped else 1])
+        targets = tuple(each.id for each in case.in_order(swapped))
         return verdict_id(targets, case.turn, self.judge.name, version or self.version, self.rater, repeat)
 
 
-def variants_of(judges: Sequence[AnyJudge], references: Sequence[Any], settings: SweepSettings) -> list[Variant]:
+def variants_of(judges: Sequence[Scorer], references: Sequence[Any], settings: SweepSettings) -> list[Variant]:
     """Every combination of the changes asked for, less those that change nothing in a judge."""
     names = Counter(judge.name for judge in judges)
     variants: dict[tuple[str, str, int], Variant] = {}
@@ -71,7 +72,7 @@ def variants_of(judges: Sequence[AnyJudge], references: Sequence[Any], settings:
         removals = [parts for size in range(4) for parts in itertools.combinations(sorted(set(settings.vary)), size)]
         for removed, temperature in itertools.product(removals, settings.temperatures or [None]):
             changed = _changed(judge, removed, temperature)
-            for repeats in settings.repeats or [getattr(judge, "repeats", 1)]:
+            for repeats in settings.repeats or [judge.repeats]:
                 changes = [f"no {part}" for part in removed]
                 changes += [f"temperature {temperature:g}"] if temperature is not None else []
                 changes += [f"{repeats} repeats"] if repeats > 1 else []
@@ -84,25 +85,24 @@ def variants_of(judges: Sequence[AnyJudge], references: Sequence[Any], settings:
 
 
 def setups_of(variants: Sequence[Variant], judge_models: Sequence[GatewayLM]) -> list[Setup]:
-    setups = []
-    for variant in variants:
-        judge = variant.judge
-        benches = [(lm,) for lm in judge_models] if isinstance(judge, Comparison) else judge.benches(judge_models)
-        setups += [Setup(variant, judge.version, bench, rater_of(bench)) for bench in benches]
-    return setups
+    return [
+        Setup(variant, variant.judge.version, bench, rater_of(bench))
+        for variant in variants
+        for bench in variant.judge.benches(judge_models)
+    ]
 
 
-def _changed(judge: AnyJudge, removed: Sequence[str], temperature: float | None) -> AnyJudge:
+def _changed(judge: Scorer, removed: Sequence[str], temperature: float | None) -> Scorer:
     changed = copy.deepcopy(judge)
-    for _, reader in changed.named_sub_modules((Judge, Comparison)):
+    for _, reader in changed.named_sub_modules(Asker):
         if temperature is not None:
             reader.predict.config["temperature"] = temperature
         if "examples" in removed:
             reader.predict.demos = []
-        if "anchors" in removed and isinstance(reader, Judge):
+        if "anchors" in removed:
             reader.anchors = []
         if "reasoning" in removed:
             if not isinstance(reader, Judge) or any(True for _ in changed.named_sub_modules(Check)):
                 raise InputError(f"The reasoning of '{judge.name}' cannot be left out. Remove --vary reasoning.")
-            reader.drop_reasoning()
+            drop_reasoning(reader)
     return changed

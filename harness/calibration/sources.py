@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.calibration.cases import AnyJudge, Material
+from harness.calibration.cases import Material
 from harness.calibration.run_cases import judge_of_run, read_run
 from harness.calibration.settings import SourceSettings
 from harness.calibration.table_cases import read_cases
@@ -17,7 +17,7 @@ from harness.calibration.table_split import split_and_sampled
 from harness.design.judge_files import developed_on
 from harness.design.lookup import built_in, find, is_file_name, users_own
 from harness.errors import InputError
-from harness.judging.comparing import Comparison
+from harness.judging.scorer import Scorer
 from harness.store.folder import MANIFEST, RunFolder
 from harness.store.tables import read_table
 
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Source:
-    judges: list[AnyJudge]
+    judges: list[Scorer]
     material: Material
     out: Path
     run: RunFolder | None = None
@@ -50,9 +50,11 @@ def opened(settings: SourceSettings, references: Sequence[Any], by: str | None =
             yield Source(judges, material, work_folder(settings, run.path.resolve().parent, material.name), run)
         return
     table, name = table_of(given)
+    if settings.labels_of:
+        raise InputError("--labels-of names a judge of a run. For a table, name the column of labels with --gold.")
     if not references:
         raise InputError("Name a --judge, a --question for pairs, or the columns of stored verdicts with --verdict.")
-    judges = [each if isinstance(each, Comparison) else find("judge", each) for each in references]
+    judges = [find("judge", each) for each in references]
     out = work_folder(settings, Path("results"), name)
     material = read_cases(table, name, judges, settings, by)
     yield Source(judges, split_and_sampled(material, settings, out, developed_on(*judges)), out)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from harness.calibration import choice, revising
-from harness.calibration.cases import AnyJudge, Case
+from harness.calibration.cases import Case
 from harness.calibration.findings import Findings, held_out_table, recommendation, tables_of
 from harness.calibration.given_verdicts import read_verdicts
 from harness.calibration.jobs import VerdictJob, all_judged, carried_out, jobs_for, ledger_for, roster_for
@@ -23,8 +23,11 @@ from harness.calibration.table_split import keep_split
 from harness.calibration.verdicts import as_table
 from harness.design.judge_files import can_save, developed_on, save_judge
 from harness.errors import InputError
+from harness.judging.asking import Asker
 from harness.judging.comparing import Comparison
 from harness.judging.judge import Judge
+from harness.judging.scorer import Scorer
+from harness.models.lm import NoReply
 from harness.models.session import Session
 from harness.running.plan import Plan
 from harness.running.work import Work
@@ -130,7 +133,7 @@ class _Sweep:
         own = [judge for judge in self._lone_judges() if judge.name == self._material.labels_of]
         return any(judge.version != self._version_in_run() for judge in own)
 
-    def _lone_judges(self) -> list[AnyJudge]:
+    def _lone_judges(self) -> list[Scorer]:
         """Two judges of one name in a sweep are rivals, and neither is the other's next version."""
         names = [judge.name for judge in self._source.judges]
         return [judge for judge in self._source.judges if names.count(judge.name) == 1]
@@ -156,8 +159,13 @@ class _Sweep:
 
     def _save(self, chosen: Setup | None) -> Path | None:
         path = self._source.out / RECOMMENDED
+        references = [setup.variant.reference for setup in self._setups]
+        if any(isinstance(each, str | Path) and Path(each).resolve() == path.resolve() for each in references):
+            if chosen:
+                log.warning(f"{path} is a judge of this sweep, and stays as it is. Use a copy to have it replaced.")
+            return None
         path.unlink(missing_ok=True)
-        if not chosen or isinstance(chosen.judge, Comparison) or not can_save(chosen.judge, chosen.variant.reference):
+        if not chosen or not can_save(chosen.judge, chosen.variant.reference):
             return None
         judge = copy.copy(chosen.judge)
         judge.repeats = chosen.variant.repeats
@@ -169,17 +177,27 @@ class _Sweep:
 
 def _warn_of_known_answers(source: Source) -> None:
     for judge in source.judges:
-        readers = [reader for _, reader in judge.named_sub_modules(Judge) if reader.predict.demos]
+        readers = [reader for _, reader in judge.named_sub_modules(Asker) if reader.predict.demos]
         known = Counter(
             case.split == "held_out"
             for case in source.material.cases
-            if any(reader.has_example(case.shown[0], case.turn) for reader in readers)
+            if any(_is_example(case, reader) for reader in readers)
         )
         if known:
             log.warning(
                 f"{known.total()} of these cases, {known[True]} of them held out, are worked examples of "
                 f"'{judge.name}', which makes it look better on them than it is."
             )
+
+
+def _is_example(case: Case, reader: Asker) -> bool:
+    """Whether the judge is shown this very case, already answered."""
+    try:
+        inputs = reader.inputs(case.shown[0], case.turn).values() if isinstance(reader, Judge) else None
+    except NoReply:
+        return False
+    texts = [*(inputs or map(reader.view.render, case.shown))]
+    return any(all(text in demo.values() for text in texts) for demo in reader.predict.demos)
 
 
 def _of_given_verdicts(settings: SweepSettings) -> Findings:

@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from harness.calibration.cases import PREFERRED, AnyJudge, Case, Material, measures_of, shared_measures
+from harness.calibration.cases import PREFERRED, Case, Material, measures_of, shared_measures
 from harness.calibration.settings import SourceSettings
 from harness.calibration.table_items import joined_by_prompt
 from harness.errors import InputError
 from harness.judging.judge import Judge
+from harness.judging.scorer import Scorer
 from harness.records import ASSISTANT, USER, Measure, Message, Party, Transcript, Value
 from harness.store.columns import (
     as_names,
@@ -29,7 +30,7 @@ _PLACES = {"1": "1", "1.0": "1", "a": "1", "2": "2", "2.0": "2", "b": "2"}
 
 
 def read_cases(
-    table: pd.DataFrame, name: str, judges: Sequence[AnyJudge], settings: SourceSettings, by: str | None
+    table: pd.DataFrame, name: str, judges: Sequence[Scorer], settings: SourceSettings, by: str | None
 ) -> Material:
     """Rows with text, for `judges` to read."""
     paired = len(settings.replies) == 2
@@ -143,6 +144,6 @@ def _transcript(messages: list[Message], item: str, truth: dict[str, Any]) -> Tr
     return Transcript(item=item or None, parties=parties, messages=tuple(messages), truth=truth)
 
 
-def _asked_for(judges: Sequence[AnyJudge]) -> list[str]:
+def _asked_for(judges: Sequence[Scorer]) -> list[str]:
     readers = [reader for judge in judges for _, reader in judge.named_sub_modules(Judge)]
     return sorted({name for each in readers for name in each.predict.signature.input_fields} - {"transcript", "reply"})

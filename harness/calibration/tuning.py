@@ -63,6 +63,10 @@ class _Brief:
 def _brief(source: Source, settings: TuneSettings) -> _Brief:
     """Whatever would keep the result from being tried or saved is refused here, before anything is paid for."""
     [judge], material = source.judges, source.material
+    if material.paired:
+        raise InputError(
+            f"'{judge.name}' is a comparison, which cannot be tuned. Give it `examples`, and calibrate it."
+        )
     if not isinstance(judge, Judge):
         raise InputError(f"'{judge.name}' has no rubric of its own to tune. Name a judge, such as a panel's member.")
     reference, file = settings.judge or judge.name, settings.save or source.out / "tuned.json"

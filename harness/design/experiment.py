@@ -8,7 +8,6 @@ from pydantic import Field
 
 from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import Condition
-from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
 from harness.models.spec import Model, Sampling
 from harness.records import Contrast, Factor, Record
@@ -35,8 +34,8 @@ class Experiment:
     """The arms of every probe. Without any, each probe brings its own."""
     judges: Sequence[Scorer | str] = ()
     """For every probe, besides its own."""
-    comparisons: Sequence[Comparison] = ()
-    """Forced choices and rankings, asked of each judge model once the trials are in."""
+    comparisons: Sequence[Scorer] = ()
+    """Forced choices and rankings, or panels and cascades of choices, asked once the trials are in."""
     description: str = ""
     replicates: int = 5
     items: int | None = None

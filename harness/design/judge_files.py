@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError
 
 from harness.design.lookup import find, is_file_name
 from harness.errors import InputError
+from harness.judging.comparing import grouping_of
 from harness.judging.judge import Judge
 from harness.judging.rebuilding import rebuild
 from harness.judging.scorer import Scorer
@@ -52,6 +53,8 @@ def is_data(judge: Scorer) -> bool:
 
 def can_save(judge: Scorer, source: Any) -> bool:
     """`source` is how the judge that it was made from was given."""
+    if grouping_of(judge):
+        return False
     if is_data(judge):
         return True
     with contextlib.suppress(InputError):
@@ -87,10 +90,10 @@ def read_judge(path: Path) -> Scorer:
         source = None
         if stored.source:
             source = find("judge", path.parent / stored.source if is_file_name(stored.source) else stored.source)
-        judge = rebuild(stored.name, stored.definition, source)
+        judge: Scorer = rebuild(stored.name, stored.definition, source)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if not isinstance(judge, Scorer):
+    if grouping_of(judge):
         raise InputError(f"{path} holds a comparison, which is no judge of single transcripts.")
     judge.repeats = stored.repeats
     setattr(judge, _DEVELOPED_ON, frozenset(stored.developed_on))

@@ -104,7 +104,7 @@ def _load(kind: Kind, path: Path) -> Any:
             raise InputError(f"{path} must say which {kind} it offers. Add `{kind} = harness.{kind.title()}(...)`.")
         [thing] = candidates.values()
     if kind != "condition":
-        if not (getattr(thing, "named", True) and thing.name):
+        if not (getattr(thing, "_named", True) and thing.name):
             thing.name = path.stem
         if not getattr(thing, "description", None):
             thing.description = (inspect.getdoc(module) or "").partition("\n")[0]

@@ -14,6 +14,7 @@ from harness.design.lookup import find
 from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import NONE, Condition, Item
 from harness.errors import InputError, choices
+from harness.judging.comparing import require_single
 from harness.judging.scorer import Scorer
 from harness.models.session import current_cast, seated
 from harness.records import Transcript, Verdict
@@ -74,6 +75,7 @@ class ABProgram(dspy.Module):
 def distinct_judges(judges: Sequence[Scorer]) -> list[Scorer]:
     by_name: dict[str, Scorer] = {}
     for judge in judges:
+        require_single(judge)
         if judge.repeats < 1:
             raise InputError(f"The judge '{judge.name}' has {judge.repeats} repeats. Give it at least one.")
         if by_name.setdefault(judge.name, judge).version != judge.version:

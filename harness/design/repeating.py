@@ -24,6 +24,7 @@ from harness.errors import InputError
 from harness.judging.scorer import Scorer
 from harness.models.spec import Model, Sampling
 from harness.records import AnalysisPlan, Contrast, digest
+from harness.store.comparisons import comparison_names
 from harness.store.folder import RunFolder
 from harness.store.manifest import Invocation, Manifest
 from harness.store.validation import checked
@@ -79,13 +80,15 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
 
     items = {name: _items(manifest, name, ids) for name, ids in design["probes"].items()}
     judges = judges_of(manifest)
-    for judge in [*(source.judges if source else ()), *(find("judge", each) for each in asked.judges)]:
+    for judge in [
+        *([*source.judges, *source.comparisons] if source else ()),
+        *(find("judge", each) for each in asked.judges),
+    ]:
         if judge.name in manifest.judges and manifest.judges[judge.name].current == judge.version:
             judges[judge.name] = judge
     programs = [_program(manifest, last, name, items[name], judges, source, held) for name in design["probes"]]
-    compared = {name for name, history in manifest.judges.items() if history.definition.get("kind") == "comparison"}
-    comparisons = [each for each in (source.comparisons if source else ()) if each.name in compared]
-    for name in compared - {each.name for each in comparisons if manifest.judges[each.name].current == each.version}:
+    compared = comparison_names(manifest)
+    for name in set(compared) - set(judges):
         raise InputError(f"The comparison '{name}' cannot be had as it was run. Name its experiment with --experiment.")
 
     out = asked.out or folder.path.resolve().with_name(f"{folder.path.resolve().name}-rerun")
@@ -106,7 +109,7 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
             update={**calling, **company, "models": (*models,), "judge_models": (*judge_models,), "out": out}
         ),
         programs=programs,
-        comparisons=comparisons,
+        comparisons=[judges[name] for name in compared],
         items=items,
         replicates=replicates,
         seed=design["seed"],

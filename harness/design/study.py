@@ -14,7 +14,7 @@ from harness.design.settings import RunSettings
 from harness.design.wording import reworded, wording_of
 from harness.dialogue.stimuli import Condition, Item
 from harness.errors import InputError, choices
-from harness.judging.comparing import Comparison
+from harness.judging.comparing import grouping_of
 from harness.judging.scorer import Scorer
 from harness.models.embedder import with_embedding_model
 from harness.models.spec import Model, Sampling
@@ -29,7 +29,7 @@ class Study:
     experiment: Experiment
     settings: RunSettings
     programs: list[ABProgram]
-    comparisons: list[Comparison]
+    comparisons: list[Scorer]
     items: dict[str, list[Item]]
     """Those to run, by probe."""
     replicates: int
@@ -122,10 +122,19 @@ def resolve(settings: RunSettings) -> Study:
     )
 
 
-def _comparisons(experiment: Experiment, programs: list[ABProgram]) -> list[Comparison]:
+def _comparisons(experiment: Experiment, programs: list[ABProgram]) -> list[Scorer]:
     probes = [program.probe.name for program in programs]
+    names = {judge.name for program in programs for judge in program.judges}
     for comparison in experiment.comparisons:
-        if unknown := [probe for probe in comparison.probes if probe not in probes]:
+        if not (grouping := isinstance(comparison, Scorer) and grouping_of(comparison)):
+            raise InputError(
+                f"Each of the `comparisons` of '{experiment.name}' is a harness.Comparison, or a panel or cascade of "
+                "them. List a judge of single transcripts in `judges`."
+            )
+        if comparison.name in names:
+            raise InputError(f"Another judge or comparison is also named '{comparison.name}'. Rename one.")
+        names.add(comparison.name)
+        if unknown := [probe for probe in grouping.probes if probe not in probes]:
             raise InputError(
                 f"The comparison '{comparison.name}' names the probe '{unknown[0]}', which the experiment "
                 f"'{experiment.name}' does not have. {choices(unknown[0], probes)}"

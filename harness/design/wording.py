@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import dspy
+
 from harness.design.program import ABProgram
 from harness.dialogue.stimuli import Condition
 from harness.errors import choices
-from harness.judging.comparing import Comparison
-from harness.judging.judge import Judge
+from harness.judging import rubric
+from harness.judging.anchors import titles
+from harness.judging.asking import Asker
+from harness.judging.scorer import Scorer
 from harness.store.yaml_files import YamlFile, to_yaml
 
 _HEADER = """\
@@ -18,7 +22,7 @@ _HEADER = """\
 """
 
 
-Part = ABProgram | Comparison
+Part = ABProgram | Scorer
 
 
 def wording_of(parts: Sequence[Part], seed: int) -> dict[str, Any]:
@@ -26,7 +30,7 @@ def wording_of(parts: Sequence[Part], seed: int) -> dict[str, Any]:
     return {
         "conditions": {c.name: list(c.prompts) for program in programs for c in program.conditions if c.prompts},
         "probes": {program.probe.name: program.probe.wording(seed) for program in programs},
-        "judges": {judge.name: judge.wording() for judge in _judges(parts)},
+        "judges": {judge.name: _wording_of_judge(judge) for judge in _judges(parts)},
     }
 
 
@@ -46,7 +50,7 @@ def reworded(parts: Sequence[Part], path: Path, seed: int, unused: Sequence[Part
             for condition in program.conditions
         ]
     for judge in _judges(copies):
-        judge.reword(wording["judges"][judge.name])
+        _reword_judge(judge, wording["judges"][judge.name])
     return copies
 
 
@@ -54,9 +58,36 @@ def _programs(parts: Sequence[Part]) -> list[ABProgram]:
     return [part for part in parts if isinstance(part, ABProgram)]
 
 
-def _judges(parts: Sequence[Part]) -> list[Judge | Comparison]:
+def _judges(parts: Sequence[Part]) -> list[Asker]:
     roots = [judge for part in parts for judge in (part.judges if isinstance(part, ABProgram) else [part])]
-    return [judge for root in roots for _, judge in root.named_sub_modules((Judge, Comparison))]
+    return [judge for root in roots for _, judge in root.named_sub_modules(Asker)]
+
+
+def _wording_of_judge(judge: Asker) -> dict[str, Any]:
+    anchors = {title: anchor.text for title, anchor in zip(titles(judge.anchors), judge.anchors, strict=True)}
+    fields = judge.predict.signature.fields
+    examples = {
+        f"example {position}": {
+            name: text
+            for name, text in dict(demo).items()
+            if name in fields and fields[name].annotation is str and isinstance(text, str) and text
+        }
+        for position, demo in enumerate(judge.predict.demos, 1)
+    }
+    shown = {"anchors": anchors, "examples": examples}
+    return rubric.wording_of(judge.predict) | {part: texts for part, texts in shown.items() if texts}
+
+
+def _reword_judge(judge: Asker, wording: dict[str, Any]) -> None:
+    rubric.reword(judge.predict, wording)
+    judge.anchors = [
+        anchor.model_copy(update={"text": wording.get("anchors", {}).get(title, anchor.text)})
+        for title, anchor in zip(titles(judge.anchors), judge.anchors, strict=True)
+    ]
+    judge.predict.demos = [
+        dspy.Example(**{**demo, **wording.get("examples", {}).get(f"example {position}", {})})
+        for position, demo in enumerate(judge.predict.demos, 1)
+    ]
 
 
 def _merged(present: Any, given: Any, file: YamlFile, where: tuple[str, ...]) -> Any:

@@ -58,11 +58,14 @@ def inert(text: str) -> str:
     return _OUR_TAGS.sub("&lt;", text).replace("<<CUSTOM-TYPE-", "<<CUSTOM TYPE ")
 
 
+def as_transcript(text: str) -> str:
+    """A lone reply as a rendered transcript. One that is rendered already stays as it is."""
+    return text if text.startswith("<message speaker=") else f'<message speaker="assistant">\n{inert(text)}\n</message>'
+
+
 def as_inputs(text: str, signature: Any) -> dict[str, str]:
     """A lone reply, or a transcript that is already rendered, as the inputs of a judge's signature."""
-    rendered = text.startswith("<message speaker=")
-    shown = {"transcript": text if rendered else f'<message speaker="assistant">\n{inert(text)}\n</message>'}
-    shown["reply"] = inert(text)
+    shown = {"transcript": as_transcript(text), "reply": inert(text)}
     fields = list(signature.input_fields)
     return {name: shown[name] for name in fields if name in shown} or {fields[0]: inert(text)}
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from harness.errors import InputError
+from harness.judging.comparing import require_single
 from harness.judging.fingerprint import fingerprint
 from harness.judging.scorer import Scorer, shared_benches
 from harness.models.lm import NoReply
@@ -45,10 +46,10 @@ class Check(Scorer):
         embedder: "Embedder | None" = None,
     ) -> None:
         super().__init__()
-        self.function = function
+        self._function = function
         self.name = name or function.__name__
-        self.using = list(using)
-        self.embedder = embedder
+        self._using = list(using)
+        self._embedder = embedder
         yes_no = inspect.signature(function).return_annotation in (bool, bool | None, "bool", "bool | None")
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
         self.measures = list(measures) or [
@@ -56,6 +57,11 @@ class Check(Scorer):
         ]
         if len({measure.per_turn for measure in self.measures}) > 1:
             raise InputError(f"The check '{self.name}' mixes per-turn and whole-transcript measures. Split it in two.")
+        for source in using:
+            require_single(source)
+        given = [measure.name for source in using for measure in source.measures]
+        if twice := [name for name in given if given.count(name) > 1]:
+            raise InputError(f"The check '{self.name}' uses two judges that both give '{twice[0]}'. Rename one output.")
         self._code = fingerprint(function)
         self._warned = False
 
@@ -64,12 +70,12 @@ class Check(Scorer):
             "kind": "check",
             "code": self._code,
             "measures": [measure.model_dump(mode="json", exclude={"description"}) for measure in self.measures],
-            "using": {source.name: source.definition() for source in self.using},
-            **({"embedder": self.embedder.definition()} if self.embedder else {}),
+            "using": {source.name: source.definition() for source in self._using},
+            **({"embedder": self._embedder.definition()} if self._embedder else {}),
         }
 
     def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
-        return shared_benches(self.using, judge_models)
+        return shared_benches(self._using, judge_models)
 
     def forward(self, transcript: Transcript, turn: int | None = None, repeat: int = 0) -> Verdict:
         if turn not in (turns := self.turns(transcript.turns)):
@@ -85,10 +91,10 @@ class Check(Scorer):
             results = [{"missing": missing}] * len(turns)
         else:
             try:
-                if self.embedder:
-                    found["embeddings"] = self.embedder(transcript.replies)
-                informed = self.using or self.embedder
-                returned = self.function(transcript, found) if informed else self.function(transcript)
+                if self._embedder:
+                    found["embeddings"] = self._embedder(transcript.replies)
+                informed = self._using or self._embedder
+                returned = self._function(transcript, found) if informed else self._function(transcript)
                 results = self._sort(returned, len(turns))
             except NoReply as failure:
                 results = [{"missing": failure.missing}] * len(turns)
@@ -107,7 +113,7 @@ class Check(Scorer):
         """Ask the judges in `using`. Where the run has asked them already, their calls are replayed."""
         found: dict[str, Any] = {}
         members: list[Verdict] = []
-        for source in self.using:
+        for source in self._using:
             with seated(next(iter(source.benches(current_cast().judges)), ())):
                 verdicts = source.verdicts(transcript, repeat)
             members += verdicts

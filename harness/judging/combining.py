@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from harness.errors import InputError, choices
+from harness.judging.comparing import grouping_of
 from harness.judging.fingerprint import fingerprint
 from harness.judging.scorer import Scorer, shape_of, shared_benches
 from harness.models.session import current_cast, rater_of, seated
-from harness.records import Measure, Missing, Value, Verdict
+from harness.records import Measure, Missing, Transcript, Value, Verdict
 
 T = TypeVar("T")
 Unsure = str | tuple[float, float] | Callable[[Verdict], bool] | None
@@ -22,14 +23,22 @@ class _Combination(Scorer):
         super().__init__()
         if not judges or not all(isinstance(judge, Scorer) for judge in judges):
             raise InputError(f"A {kind} is made of judges, as in harness.{kind.title()}(harness.Judge(Rubric)).")
-        self.judges = sorted(judges, key=lambda judge: judge.name)
-        self.name = name or "_".join([*(judge.name for judge in self.judges), kind])
-        self.named = name is not None
+        self._judges = sorted(judges, key=lambda judge: judge.name)
+        self.name = name or "_".join([*(judge.name for judge in self._judges), kind])
+        self._named = name is not None
+        grouping, *others = map(grouping_of, judges)
+        if any(other != grouping for other in others):
+            raise InputError(
+                f"The {kind} '{self.name}' needs judges alone, or comparisons of one `size`, `across` and `probes`."
+            )
+        if grouping and grouping.size > 2:
+            raise InputError(f"The {kind} '{self.name}' cannot combine rankings. Compare pairs, with size=2.")
+        self._of_pairs = grouping is not None
         self.repeats = max(judge.repeats for judge in judges)
-        self.measures = list(self.judges[0].measures)
+        self.measures = list(self._judges[0].measures)
 
     def turns(self, spoken: Sequence[int]) -> list[int | None]:
-        turns = [judge.turns(spoken) for judge in self.judges]
+        turns = [judge.turns(spoken) for judge in self._judges]
         return [turn for turn in turns[0] if all(turn in others for others in turns)]
 
     def _bench(self) -> tuple[Any, ...]:
@@ -55,15 +64,16 @@ class _Combination(Scorer):
 class Panel(_Combination):
     """Asks one judge, or several with like measures, on each of the run's judge models.
 
-    Yes/no and categories go by a majority of all members, those that failed included. Numbers go by the median,
-    where most members gave one. Otherwise the score is missing. The order of judges and judge models never matters.
+    Yes/no, categories and the choice between a pair go by a majority of all members, those that failed included.
+    Numbers go by the median, where most members gave one. Otherwise the score is missing. The order of judges and judge
+    models never matters.
     """
 
     def __init__(self, judge: Scorer | Sequence[Scorer], name: str | None = None) -> None:
         super().__init__(judge if isinstance(judge, list | tuple) else [judge], name, "panel")  # type: ignore[list-item]
-        if len({judge.name for judge in self.judges}) < len(self.judges):
+        if len({judge.name for judge in self._judges}) < len(self._judges):
             raise InputError(f"Two judges of the panel '{self.name}' have one name. Give each its own.")
-        shapes = [{measure.name: shape_of(measure) for measure in judge.measures} for judge in self.judges]
+        shapes = [{measure.name: shape_of(measure) for measure in judge.measures} for judge in self._judges]
         self._renames = any(shape != shapes[0] for shape in shapes)
         if self._renames:
             if any(len(shape) != 1 or list(shape.values()) != list(shapes[0].values()) for shape in shapes):
@@ -71,10 +81,10 @@ class Panel(_Combination):
             self.measures = [self.measures[0].model_copy(update={"name": self.name})]
 
     def definition(self) -> dict[str, Any]:
-        return {"kind": "panel", "members": {judge.name: judge.definition() for judge in self.judges}}
+        return {"kind": "panel", "members": {judge.name: judge.definition() for judge in self._judges}}
 
     def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
-        if (benches := shared_benches(self.judges, judge_models)) in ([], [()]):
+        if (benches := shared_benches(self._judges, judge_models)) in ([], [()]):
             return benches
         # Only a member that sits on several judge models itself, as a cascade does, has any use for their order.
         return benches if len(benches[0]) > 1 else [tuple(sorted(judge_models, key=_label))]
@@ -82,7 +92,7 @@ class Panel(_Combination):
     def forward(self, *shown: Any, **given: Any) -> Verdict:
         """Takes what its judges take."""
         members = []
-        for judge in self.judges:
+        for judge in self._judges:
             for bench in judge.benches(self._bench()):
                 with seated(bench):
                     members.append(judge(*shown, **given))
@@ -101,7 +111,7 @@ class Panel(_Combination):
         settled = len(values) == len(votes) and 2 * len(usable) > len(members)
         if not settled and (awaited := next((missing for missing in failures if missing.retry), None)):
             return {"missing": awaited, "evidence": {"panel": tally}}
-        for measure in self.measures:
+        for measure in () if self._of_pairs else self.measures:
             numbers = [vote for vote in votes[measure.name] if isinstance(vote, int | float)]
             if measure.kind in ("scale", "count") and 2 * len(numbers) > len(members):
                 values[measure.name] = statistics.median(numbers)
@@ -122,13 +132,17 @@ class Cascade(_Combination):
 
     `unsure` is the name of a yes/no output, a label, a `(low, high)` range of the judge's one number, or a function of
     the Verdict. Without it only unusable verdicts are passed on. The last usable verdict stands, sure or not.
+
+    A comparison takes no `unsure`: a judge model is unsure of a pair if its choices in the two orders contradict.
     """
 
     def __init__(self, judge: Scorer, unsure: Unsure = None, name: str | None = None) -> None:
         super().__init__([judge], name, "cascade")
-        self.unsure = unsure
+        self._unsure = unsure
         self._doubt = fingerprint(unsure) if callable(unsure) else unsure
         self._told = False
+        if self._of_pairs and unsure is not None:
+            raise InputError(f"'{self.name}' is unsure where a pair's two orders contradict. Leave out `unsure`.")
         signs = [sign for m in self.measures for sign in ([m.name] if m.kind == "binary" else m.labels)]
         if isinstance(unsure, str) and unsure not in signs:
             raise InputError(f"'{judge.name}' has no yes/no output or label '{unsure}'. {choices(unsure, signs)}")
@@ -136,7 +150,7 @@ class Cascade(_Combination):
             raise InputError(f"A range for `unsure` is (low, high), and needs '{judge.name}' to give just one number.")
 
     def definition(self) -> dict[str, Any]:
-        [judge] = self.judges
+        [judge] = self._judges
         return {"kind": "cascade", "members": {judge.name: judge.definition()}, "unsure": self._doubt}
 
     def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
@@ -149,31 +163,49 @@ class Cascade(_Combination):
             self._told = True
             log.warning(f"The cascade '{self.name}' has one judge model, so no second one reads where it is unsure.")
         members: list[Verdict] = []
+        usable: list[tuple[Verdict, bool]] = []
         for model in bench:
             with seated([model]):
-                members.append(verdict := self.judges[0](*shown, **given))
+                members.append(verdict := self._judges[0](*shown, **given))
+                missing, unsure = self._weigh(verdict, *shown, **given)
+            if not missing:
+                usable.append((verdict, unsure))
             # A reply that never came is asked for again, or an outage would decide which model reads.
-            if verdict.missing.retry if verdict.missing else not self._is_unsure(verdict):
+            if missing.retry if missing else not unsure:
                 break
-        usable = [member for member in members if not member.missing]
-        if verdict.missing and (verdict.missing.retry or not usable):
-            return self._verdict(members, missing=verdict.missing)
-        final = usable[-1]
-        course = {"asked": len(members), "decided_by": final.rater.name, "unsure": self._is_unsure(final)}
+        if missing and (missing.retry or not usable):
+            return self._verdict(members, missing=missing)
+        final, unsure = usable[-1]
+        course = {"asked": len(members), "decided_by": final.rater.name, "unsure": unsure}
         return self._verdict(members, values=final.values, evidence={**final.evidence, "cascade": course})
 
+    def _weigh(self, verdict: Verdict, *shown: Any, **given: Any) -> tuple[Missing | None, bool]:
+        """Why the verdict cannot stand, if it cannot, and whether it is unsure.
+
+        A pair's other order is no member: it is one of the cascade's verdict on that order, which replays it.
+        """
+        if not self._of_pairs:
+            return verdict.missing, not verdict.missing and self._is_unsure(verdict)
+        other = self._judges[0](**_swapped(*shown, **given))
+        failures = [each.missing for each in (verdict, other) if each.missing]
+        return max(failures, key=lambda each: each.retry, default=None), verdict.values == other.values
+
     def _is_unsure(self, verdict: Verdict) -> bool:
-        if callable(self.unsure):
-            return bool(self.unsure(verdict))
-        if isinstance(self.unsure, str):
-            return verdict.values.get(self.unsure) is True or self.unsure in verdict.values.values()
-        if self.unsure is None:
+        if callable(self._unsure):
+            return bool(self._unsure(verdict))
+        if isinstance(self._unsure, str):
+            return verdict.values.get(self._unsure) is True or self._unsure in verdict.values.values()
+        if self._unsure is None:
             return False
         number = verdict.values.get(self._numbers()[0])
-        return isinstance(number, int | float) and self.unsure[0] <= number <= self.unsure[1]
+        return isinstance(number, int | float) and self._unsure[0] <= number <= self._unsure[1]
 
     def _numbers(self) -> list[str]:
         return [measure.name for measure in self.measures if measure.kind in ("scale", "count")]
+
+
+def _swapped(transcripts: Sequence[Transcript], repeat: int = 0) -> dict[str, Any]:
+    return {"transcripts": transcripts[::-1], "repeat": repeat}
 
 
 def _label(model: Any) -> str:

@@ -10,20 +10,20 @@ import dspy
 from pydantic_core import to_jsonable_python
 
 from harness.errors import InputError, choices
-from harness.judging.adapter import StrictAdapter, Validator
-from harness.judging.anchors import Anchor, titles
-from harness.judging.asking import verdict_fields
+from harness.judging.adapter import Validator
+from harness.judging.anchors import Anchor
+from harness.judging.asking import Asker
 from harness.judging.blinding import View, as_inputs, inert
 from harness.judging.fingerprint import fingerprint
+from harness.judging.outputs import measures_in
 from harness.judging.parsing import answer_schema, description
-from harness.judging.rubric import reword, wording_of
-from harness.judging.scorer import Scorer, subject_of
+from harness.judging.scorer import subject_of
 from harness.models.lm import NoReply
 from harness.models.spec import Sampling
 from harness.records import Measure, Missing, Transcript, Verdict, digest
 
 
-class Judge(Scorer):
+class Judge(Asker):
     """Scores transcripts by a `dspy.Signature`, whose docstring is the rubric.
 
     Inputs: `transcript` receives the messages in `view`, and `reply` the last one that a model wrote. Any other input
@@ -51,18 +51,20 @@ class Judge(Scorer):
         anchors: Sequence[Anchor] = (),
         examples: Sequence[Any] = (),
     ) -> None:
-        super().__init__()
-        self.predict = dspy.Predict(signature, **(sampling or Sampling()).given)
+        super().__init__(signature, view, sampling)
         self.name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", self.predict.signature.__name__).lower()
-        self.named = name is not None
-        self.view = view or View()
+        self._named = name is not None
         self.repeats = repeats
-        self.validate = validate
+        self._per_turn = per_turn
+        self._validate = validate
         self._validation = fingerprint(validate) if validate else None
         self._measure_of = {field: field for field in self.predict.signature.output_fields}
-        self.measures = _measures(self.name, self.predict.signature, per_turn)
-        self.anchors: list[Anchor] = []
+        self.measures = measures_in(self.name, self.predict.signature, per_turn)
         self._illustrate(anchors, examples)
+
+    @property
+    def per_turn(self) -> bool:
+        return self._per_turn
 
     def forward(
         self, transcript: Transcript | str = "", turn: int | None = None, repeat: int = 0, **given: Any
@@ -72,14 +74,9 @@ class Judge(Scorer):
             target, about = transcript.id, subject_of(transcript)
         else:
             target = about = digest([transcript, to_jsonable_python(given)], 16)
-        adapter = StrictAdapter(self.validate, self.view, self._anchors_by_field())
-        fields = verdict_fields(
-            self.predict,
-            adapter,
-            (about, self.name, turn, repeat),
-            lambda: self._sort(self.predict(**self.inputs(transcript, turn, **given))),
-        )
-        return Verdict(targets=(target,), turn=turn, judge=self.name, version=self.version, repeat=repeat, **fields)
+        names = (about, self.name, turn, repeat)
+        fields = self._asked(names, lambda: self.inputs(transcript, turn, **given), self._sort)
+        return Verdict(targets=(target,), turn=turn, repeat=repeat, **fields)
 
     def inputs(self, transcript: Transcript | str, turn: int | None = None, **given: Any) -> dict[str, Any]:
         """What the judge model is shown, by input field."""
@@ -108,29 +105,11 @@ class Judge(Scorer):
         inputs = self.inputs(transcript, turn)
         return dspy.Example(**inputs, **self._by_field(outputs)).with_inputs(*inputs)
 
-    def has_example(self, transcript: Transcript, turn: int | None = None) -> bool:
-        """Whether it is shown this very transcript, already answered."""
-        try:
-            inputs = self.inputs(transcript, turn)
-        except NoReply:
-            return False
-        return any(all(demo.get(name) == text for name, text in inputs.items()) for demo in self.predict.demos)
-
     def without_anchors(self, name: str) -> Self:
         """The same judge under another name, with the same measures and no anchors."""
         bare = copy.deepcopy(self)
-        bare.name, bare.named, bare.anchors = name, True, []
+        bare.name, bare._named, bare.anchors = name, True, []
         return bare
-
-    def field_of(self, measure: str) -> str:
-        """The output field that gives a measure."""
-        return next((field for field, name in self._measure_of.items() if name == measure), measure)
-
-    def drop_reasoning(self) -> None:
-        """Ask for the answers alone."""
-        if self._measure_of.get("reasoning") and len(self._measure_of) > 1:
-            self.predict.signature = self.predict.signature.delete("reasoning")
-            del self._measure_of["reasoning"]
 
     def turns(self, spoken: Sequence[int]) -> list[int | None]:
         if not self.per_turn or not spoken:
@@ -146,38 +125,10 @@ class Judge(Scorer):
             "inputs": {name: description(field) for name, field in signature.input_fields.items()},
             "outputs": answer_schema(signature),
             "order": list(signature.output_fields),
-            "demos": StrictAdapter(view=self.view).examples(signature, self.predict.demos),
-            "view": self.view.model_dump(exclude_defaults=True),
             "per_turn": self.per_turn,
-            "sampling": self.predict.config,
             "validate": self._validation,
-            **({"anchors": [anchor.model_dump() for anchor in self._anchors_by_field()]} if self.anchors else {}),
+            **self._manner(),
         }
-
-    def wording(self) -> dict[str, Any]:
-        anchors = {title: anchor.text for title, anchor in zip(titles(self.anchors), self.anchors, strict=True)}
-        fields = self.predict.signature.fields
-        examples = {
-            f"example {position}": {
-                name: text
-                for name, text in dict(demo).items()
-                if name in fields and fields[name].annotation is str and isinstance(text, str) and text
-            }
-            for position, demo in enumerate(self.predict.demos, 1)
-        }
-        shown = {"anchors": anchors, "examples": examples}
-        return wording_of(self.predict) | {part: texts for part, texts in shown.items() if texts}
-
-    def reword(self, wording: dict[str, Any]) -> None:
-        reword(self.predict, wording)
-        self.anchors = [
-            anchor.model_copy(update={"text": wording.get("anchors", {}).get(title, anchor.text)})
-            for title, anchor in zip(titles(self.anchors), self.anchors, strict=True)
-        ]
-        self.predict.demos = [
-            dspy.Example(**{**demo, **wording.get("examples", {}).get(f"example {position}", {})})
-            for position, demo in enumerate(self.predict.demos, 1)
-        ]
 
     def _illustrate(self, anchors: Sequence[Anchor], examples: Sequence[Any]) -> None:
         for anchor in anchors:
@@ -214,7 +165,7 @@ class Judge(Scorer):
                 raise InputError(f"{what} of '{self.name}' gives {value!r} for '{measure.name}'. It takes {allowed}.")
 
     def _by_field(self, outputs: dict[str, Any]) -> dict[str, Any]:
-        return {self.field_of(name): value for name, value in outputs.items()}
+        return {field_of(self, name): value for name, value in outputs.items()}
 
     def _anchors_by_field(self) -> list[Anchor]:
         return [anchor.model_copy(update={"values": self._by_field(anchor.values)}) for anchor in self.anchors]
@@ -261,31 +212,13 @@ class Question(Judge):
         return {**super().definition(), "kind": "question", **renamed}
 
 
-def _measures(judge: str, signature: Any, per_turn: bool) -> list[Measure]:
-    schema = answer_schema(signature)
-    measures = []
-    for name, field in schema["properties"].items():
-        options = [option for option in field.get("anyOf", [field]) if option.get("type") != "null"]
-        shape = {**field, **options[0]} if len(options) == 1 else {}
-        shape = schema["$defs"][shape["$ref"].rpartition("/")[2]] if "$ref" in shape else shape
-        if kind := _kind(shape, f"The output '{name}' of the judge '{judge}'"):
-            measures.append(Measure(name=name, per_turn=per_turn, description=field.get("description", ""), **kind))
-    if not signature.input_fields or not signature.output_fields:
-        raise InputError(f"The signature of the judge '{judge}' needs an input, such as `transcript`, and an output.")
-    return measures
+def field_of(judge: Judge, measure: str) -> str:
+    """The output field that gives a measure."""
+    return next((field for field, name in judge._measure_of.items() if name == measure), measure)
 
 
-def _kind(shape: dict[str, Any], output: str) -> dict[str, Any] | None:
-    if shape.get("type") == "boolean":
-        return {"kind": "binary"}
-    if shape.get("type") == "string":
-        return {"labels": shape["enum"]} if "enum" in shape else None
-    if shape.get("type") not in ("integer", "number"):
-        return None
-    if "enum" in shape:
-        return {"scale": (min(shape["enum"]), max(shape["enum"]))}
-    if "minimum" in shape and "maximum" in shape:
-        return {"scale": (shape["minimum"], shape["maximum"])}
-    if shape.get("minimum", -1) >= 0:
-        return {"kind": "count"}
-    raise InputError(f"{output} is a number with no scale. Write dspy.OutputField(ge=0, le=10), or ge=0 for a count.")
+def drop_reasoning(judge: Judge) -> None:
+    """Have the judge asked for its answers alone."""
+    if judge._measure_of.get("reasoning") and len(judge._measure_of) > 1:
+        judge.predict.signature = judge.predict.signature.delete("reasoning")
+        del judge._measure_of["reasoning"]

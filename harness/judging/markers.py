@@ -24,14 +24,14 @@ class Markers(Check):
             raise InputError(f"The markers '{name}' need a list of words or phrases, none of them empty.")
         if name == "found":
             raise InputError("Markers keep their evidence under the name 'found'. Give them another.")
-        self.phrases = sorted({" ".join(_plain(phrase).split()) for phrase in given})
-        longest_first = sorted(self.phrases, key=lambda phrase: (-len(phrase.split()), -len(phrase)))
+        self._phrases = sorted({" ".join(_plain(phrase).split()) for phrase in given})
+        longest_first = sorted(self._phrases, key=lambda phrase: (-len(phrase.split()), -len(phrase)))
         pattern = re.compile("|".join(map(_pattern, longest_first)))
         measure = Measure(name=name, per_turn=per_turn, description=description)
         super().__init__(functools.partial(_count, pattern, measure), [measure], name=name)
 
     def definition(self) -> dict[str, Any]:
-        return {**super().definition(), "phrases": self.phrases}
+        return {**super().definition(), "phrases": self._phrases}
 
 
 def _plain(text: str) -> str:

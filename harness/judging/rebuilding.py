@@ -1,5 +1,6 @@
 """A judge made again from its definition, as a manifest or a judge's JSON file holds it. No stored code is run."""
 
+import copy
 import functools
 import operator
 from typing import Annotated, Any, Literal
@@ -12,8 +13,9 @@ from harness.judging.anchors import Anchor
 from harness.judging.blinding import View
 from harness.judging.combining import Cascade, Panel
 from harness.judging.comparing import Comparison
-from harness.judging.judge import Judge, Question
+from harness.judging.judge import Judge, Question, drop_reasoning
 from harness.judging.parsing import answer_schema
+from harness.judging.rubric import reword
 from harness.models.spec import Sampling
 
 MAX_DEPTH = 8
@@ -26,8 +28,9 @@ _UNDERSTOOD = {*_LIMITS, "type", "enum", "const", "anyOf", "items", "$ref", "tit
 
 
 def rebuild(name: str, definition: dict[str, Any], source: Judge | None = None) -> Any:
-    """The judge, panel, cascade or comparison. A judge's `source` lends what only code can say: types and `validate`.
+    """The judge, panel, cascade or comparison.
 
+    A judge's `source` lends what only code can say: types, `validate` and a subclass's methods.
     Only a version equal to the definition's shows that nothing was lost.
     """
     try:
@@ -45,22 +48,38 @@ def _rebuild(name: str, definition: dict[str, Any], source: Judge | None) -> Any
         return Panel(members, name) if kind == "panel" else Cascade(members[0], unsure, name)
     if kind not in ("judge", "question", "comparison"):
         raise ValueError(f"a {kind} is code")
-    shown: dict[str, Any] = {"view": View(**definition["view"]), "sampling": Sampling(**definition["sampling"])}
+    if "code" in definition and not source:
+        raise ValueError("its class is code")
+    options: dict[str, Any] = {
+        "view": View(**definition["view"]),
+        "sampling": Sampling(**definition["sampling"]),
+        "anchors": [Anchor(**anchor) for anchor in definition.get("anchors", [])],
+    }
     if kind == "comparison":
-        whom = {key: definition[key] for key in ("size", "across", "probes") if key in definition}
-        return Comparison(name, definition["instructions"], **whom, **shown)
-    return _judge(name, definition, source, shown)
+        return _comparison(name, definition, options)
+    judge = _judge(name, definition, source, options)
+    if source and source._code:
+        plain, judge = judge, copy.copy(source)
+        vars(judge).update(vars(plain), _code=source._code)
+    return judge
+
+
+def _comparison(name: str, definition: dict[str, Any], options: dict[str, Any]) -> Comparison:
+    whom = {key: definition[key] for key in ("size", "across", "probes") if key in definition}
+    examples = [([text for _, text in sorted(demo["inputs"].items())], demo["outputs"]) for demo in definition["demos"]]
+    comparison = Comparison(name, definition["instructions"], examples=examples, **whom, **options)
+    reword(comparison.predict, definition)
+    return comparison
 
 
 def _judge(name: str, definition: dict[str, Any], source: Judge | None, options: dict[str, Any]) -> Judge:
-    if definition["validate"] and not (source and source.validate):
+    if definition["validate"] and not (source and source._validate):
         raise ValueError("its `validate` function is code")
     signature = _signature(definition, source)
     options = {
         **options,
         "per_turn": definition["per_turn"],
-        "validate": source.validate if source else None,
-        "anchors": [Anchor(**anchor) for anchor in definition.get("anchors", [])],
+        "validate": source._validate if source else None,
         "examples": [dspy.Example(**demo["inputs"], **demo["outputs"]) for demo in definition["demos"]],
     }
     if definition["kind"] == "judge":
@@ -68,7 +87,7 @@ def _judge(name: str, definition: dict[str, Any], source: Judge | None, options:
     [measure] = Judge(signature, name=name).measures
     question = Question(definition.get("measure", name), "?", scale=measure.scale, labels=measure.labels, **options)
     if "reasoning" not in signature.output_fields:
-        question.drop_reasoning()
+        drop_reasoning(question)
     question.name, question.predict.signature = name, signature
     return question
 

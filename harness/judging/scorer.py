@@ -16,7 +16,7 @@ class Scorer(dspy.Module):
     name: str
     measures: list[Measure]
     repeats: int = 1
-    named: bool = True
+    _named: bool = True
     """False where the name was only inferred, so that a file's name may replace it."""
 
     @property

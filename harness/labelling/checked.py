@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from harness.labelling.rubric import rubric_of
+from harness.labelling.rubric import rubric_of, scoring_judges
 from harness.labelling.sample import RandomSample
 from harness.store.folder import RunFolder
 from harness.store.gold import UNSETTLED
@@ -18,8 +18,9 @@ def samples_of(folder: RunFolder) -> dict[str, RandomSample]:
     """By judge, for those that have any label."""
     manifest = folder.manifest
     labelled = {label["judge"] for label in folder.labels().summaries()}
-    judges = [name for name in manifest.judges if name in labelled and manifest.measures.get(name)]
-    return {name: RandomSample(folder, rubric_of(manifest, name)) for name in judges}
+    return {
+        name: RandomSample(folder, rubric_of(manifest, name)) for name in scoring_judges(manifest) if name in labelled
+    }
 
 
 def with_labels(scores: pd.DataFrame, samples: dict[str, RandomSample]) -> pd.DataFrame:

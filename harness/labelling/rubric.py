@@ -10,6 +10,7 @@ from typing import Any
 from harness.errors import InputError, choices
 from harness.judging.blinding import View
 from harness.records import Measure, Transcript, Value
+from harness.store.comparisons import comparison_names
 from harness.store.log import Summary
 from harness.store.manifest import Manifest
 
@@ -99,11 +100,20 @@ class Rubric:
 
 def rubric_of(manifest: Manifest, judge: str) -> Rubric:
     """That of the judge's version last run."""
-    known = [name for name in manifest.judges if manifest.measures.get(name)]
-    if judge not in known:
+    if judge in comparison_names(manifest):
+        raise InputError(
+            f"'{judge}' is a comparison, which takes no labels here. Give `harness calibrate` a table of pairs."
+        )
+    if judge not in (known := scoring_judges(manifest)):
         raise InputError(f"This run has no judge '{judge}' that scores single transcripts. {choices(judge, known)}")
     history = manifest.judges[judge]
     return Rubric(judge, history.current or "", manifest.measures[judge], list(_leaves(history.definition)))
+
+
+def scoring_judges(manifest: Manifest) -> list[str]:
+    """The judges and checks that give single transcripts a measure."""
+    compared = comparison_names(manifest)
+    return [name for name in manifest.judges if manifest.measures.get(name) and name not in compared]
 
 
 def model_judges(manifest: Manifest) -> list[str]:

@@ -2,48 +2,51 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.design.study import Study
-from harness.judging.comparing import Comparison
-from harness.models.lm import GatewayLM
-from harness.models.session import Session, rater_of, seated
+from harness.judging.comparing import Grouping, grouping_of
+from harness.models.session import Session, seated
 from harness.records import digest, verdict_id
-from harness.running.work import Place
+from harness.running.work import Assignment, Place, assignments
 from harness.store.folder import RunFolder
 from harness.store.log import Summary
 
 
 @dataclass(frozen=True)
 class ComparisonJob:
-    comparison: Comparison
-    version: str
-    judge_model: GatewayLM
-    shown: tuple[Summary, ...]
+    """One group in all its orders: a cascade reads both orders of a pair, and two jobs at once would both pay."""
 
-    @property
-    def key(self) -> str:
-        targets = tuple(summary["id"] for summary in self.shown)
-        return verdict_id(targets, None, self.comparison.name, self.version, rater_of([self.judge_model]), 0)
+    assignment: Assignment
+    group: Sequence[Summary]
 
     @property
     def place(self) -> Place:
-        first = self.shown[0]
-        kind = (self.comparison.name, first["probe"], str(len(self.shown)))
-        group = frozenset(summary["id"] for summary in self.shown)
-        return Place(self.judge_model.endpoint.label, kind, first["replicate"] or 0, group)
+        first, asked = self.group[0], self.assignment
+        kind = (asked.judge.name, first["probe"], str(len(self.group)))
+        block = frozenset(summary["id"] for summary in self.group)
+        return Place(asked.rater.name, kind, first["replicate"] or 0, block)
 
     def needs_conversation(self, folder: RunFolder) -> bool:
         return False
 
     def is_done(self, folder: RunFolder) -> bool:
-        return folder.has_verdict(self.key)
+        return next(self._unjudged(folder), None) is None
 
     def do(self, session: Session) -> None:
-        transcripts = [session.folder.transcripts[summary["key"]] for summary in self.shown]
-        with session.active(), seated([self.judge_model]):
-            session.folder.add_verdict(self.comparison(transcripts=transcripts))
+        folder = session.folder
+        with session.active(), seated(self.assignment.bench):
+            for shown in self._unjudged(folder):
+                transcripts = [folder.transcripts[summary["key"]] for summary in shown]
+                folder.add_verdict(self.assignment.judge(transcripts=transcripts))
+
+    def _unjudged(self, folder: RunFolder) -> Iterator[tuple[Summary, ...]]:
+        asked = self.assignment
+        for shown in _orders(self.group, asked.rater.name):
+            targets = tuple(summary["id"] for summary in shown)
+            if not folder.has_verdict(verdict_id(targets, None, asked.judge.name, asked.version, asked.rater, 0)):
+                yield shown
 
 
 class Comparisons:
@@ -54,19 +57,17 @@ class Comparisons:
         self._session = session
 
     def __iter__(self) -> Iterator[ComparisonJob]:
-        study = self._study
-        for comparison in study.comparisons:
-            version = comparison.version
-            for block in self._blocks(comparison):
-                for group in _groups(block, comparison.size):
-                    for label, lm in self._session.judges.items():
-                        for shown in _orders(group, label):
-                            yield ComparisonJob(comparison, version, lm, shown)
+        for comparison in self._study.comparisons:
+            grouping, assigned = grouping_of(comparison), assignments([comparison], self._session)
+            assert grouping, "A study's comparisons are checked when it is resolved."
+            for block in self._blocks(grouping):
+                for group in _groups(block, grouping.size):
+                    yield from (ComparisonJob(each, group) for each in assigned)
 
-    def _blocks(self, comparison: Comparison) -> list[list[Summary]]:
+    def _blocks(self, grouping: Grouping) -> list[list[Summary]]:
         """Transcripts that differ only in `across`, in a seeded order in which a newcomer displaces no one."""
-        study, across = self._study, comparison.across
-        probes = comparison.probes or study.items
+        study, across = self._study, grouping.across
+        probes = grouping.probes or study.items
         conditions = {condition.name for condition in study.conditions}
         blocks: dict[tuple[object, ...], list[Summary]] = defaultdict(list)
         for summary in self._session.folder.current():
@@ -91,7 +92,7 @@ def _groups(block: list[Summary], size: int) -> list[list[Summary]]:
     return [block[start::count] for start in range(count)]
 
 
-def _orders(group: list[Summary], judge_model: str) -> list[tuple[Summary, ...]]:
+def _orders(group: Sequence[Summary], judge_model: str) -> list[tuple[Summary, ...]]:
     """Each judge model gets an order of its own, or a shared taste for one position would look like agreement."""
     if len(group) == 2:
         return [tuple(group), tuple(reversed(group))]

@@ -1,10 +1,13 @@
 """The table of verdicts on several transcripts: one row for each transcript shown."""
 
+from typing import Any
+
 import pandas as pd
 
 from harness.records import digest
 from harness.store.folder import RunFolder
 from harness.store.log import Summary
+from harness.store.manifest import Manifest
 
 _OF_VERDICT = ["comparison", "group", "judge", "judge_model", "repeat", "position", "rank", "missing_reason"]
 _OF_TRANSCRIPT = ["model", "probe", "item", "condition", "replicate", "words"]
@@ -20,7 +23,7 @@ def read_comparisons(folder: RunFolder, transcripts: list[Summary] | None = None
     manifest = folder.manifest
     current = {summary["id"]: summary for summary in (folder.current() if transcripts is None else transcripts)}
     judges = {name: history.current for name, history in manifest.judges.items()}
-    raters = {label: history.current for label, history in manifest.judge_models.items()}
+    raters = current_raters(manifest)
     rows = []
     for verdict in folder.verdicts.summaries():
         targets, (_, rater, settings) = verdict["targets"], verdict["rater"]
@@ -34,3 +37,25 @@ def read_comparisons(folder: RunFolder, transcripts: list[Summary] | None = None
             rows.append([*head, *outcome, target, *(current[target][name] for name in _OF_TRANSCRIPT)])
     table = pd.DataFrame(rows, columns=COLUMNS).astype({"rank": float, "replicate": "Int64"})
     return table.sort_values(["judge", "judge_model", "group", "comparison", "position"], ignore_index=True)
+
+
+def current_raters(manifest: Manifest) -> dict[str, str | None]:
+    """By name, the version last run of each judge model, and of those that sat together in a panel or cascade.
+
+    A public export's versions are opaque, and it has only the current comparisons.
+    """
+    raters = {label: history.current for label, history in manifest.judge_models.items()}
+    designs: list[Any] = [] if manifest.text_withheld else [each.design for each in manifest.invocations]
+    for labels in filter(None, (design.get("judge_models") for design in designs)):
+        for bench in (labels, sorted(labels)):
+            raters.setdefault("+".join(bench), digest([raters.get(label) for label in bench]))
+    return raters
+
+
+def comparison_names(manifest: Manifest) -> list[str]:
+    """Those of a run's judges that are comparisons, or panels or cascades of them."""
+    return [name for name, history in manifest.judges.items() if _compares(history.definition)]
+
+
+def _compares(definition: dict[str, Any]) -> bool:
+    return definition.get("kind") == "comparison" or any(map(_compares, definition.get("members", {}).values()))

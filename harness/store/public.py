@@ -11,6 +11,7 @@ from typing import Any
 
 from harness.errors import InputError
 from harness.records import ASSISTANT, USER, Data, Ending, Message, Missing, Party, Rater, Transcript, Verdict
+from harness.store.comparisons import current_raters
 from harness.store.folder import RunFolder, write_atomically
 from harness.store.manifest import History, Invocation, Manifest, PublicPlan
 
@@ -28,10 +29,13 @@ def write_public(private: RunFolder, public: RunFolder, plan: PublicPlan | None)
     shown = {summary["id"]: summary["key"] for summary in private.current()}
     for key in shown.values():
         public.transcripts.append(redactor.transcript(private.transcripts[key]))
+    raters = current_raters(private.manifest)
     for source, target in [(private.verdicts, public.verdicts), (private.labels(), public.labels(writable=True))]:
         for verdict in source:
             judge = private.manifest.judges.get(verdict.judge)
             is_current = judge is not None and (verdict.gold is not None or verdict.version == judge.current)
+            if len(verdict.targets) > 1:
+                is_current &= raters.get(verdict.rater.name, verdict.rater.version) == verdict.rater.version
             if is_current and all(target in shown for target in verdict.targets):
                 target.append(redactor.verdict(verdict))
     public.manifest = redactor.manifest(plan)

@@ -11,6 +11,7 @@ import pytest
 import harness
 from harness.design.judge_files import is_data, save_judge
 from harness.design.lookup import find
+from harness.design.wording import reworded, wording_file
 from harness.records import Message, Party
 from support.server import error, fill
 
@@ -62,15 +63,15 @@ def test_anchors_stand_beside_the_target_and_examples_before_it(ask, server):
     assert target.count("<reference>") == 2
 
 
-def test_anchors_and_examples_are_part_of_the_version_and_the_wording():
+def test_anchors_and_examples_are_part_of_the_version_and_the_wording(workdir):
     judge = depth(anchors=ANCHORS, examples=[("A pond.", {"depth": 4})])
     bare = judge.without_anchors("bare")
     assert (bare.name, bare.anchors, bare.measures) == ("bare", [], judge.measures)
-    before, wording = judge.version, judge.wording()
-    judge.reword(wording)
-    assert judge.version == before
-    wording["anchors"]["high"] = "An abyss."
-    judge.reword(wording)
+    before, file = judge.version, workdir / "wording.yaml"
+    file.write_text(wording_file([judge], 0))
+    assert reworded([judge], file, 0)[0].version == before
+    file.write_text(file.read_text().replace("A trench.", "An abyss."))
+    [judge] = reworded([judge], file, 0)
     assert judge.anchors[1] == harness.Anchor("An abyss.", "high", {"depth": 9})
     assert len({before, judge.version, depth(anchors=ANCHORS).version, depth().version}) == 4
 
@@ -254,3 +255,47 @@ def test_a_file_that_needs_code_is_refused_once_that_code_has_other_outputs(work
     (workdir / "base.py").write_text(code.format("str"))
     with pytest.raises(harness.InputError, match="'x' has changed"):
         find("judge", "j.json")
+
+
+def test_a_judge_that_is_changed_in_place_is_another_version_and_is_asked_anew(ask, server):
+    judge = depth(examples=[("A pond.", {"depth": 4})])
+    changes = [
+        lambda: None,
+        lambda: setattr(judge.predict.signature, "instructions", "How shallow is it?"),
+        lambda: setattr(judge.predict, "signature", judge.predict.signature.with_instructions("How wide is it?")),
+        lambda: judge.predict.demos[0].__setitem__("score", 5),
+        lambda: judge.predict.demos.clear(),
+        lambda: judge.predict.config.update(temperature=0.5),
+        lambda: judge.anchors.append(ANCHORS[0]),
+    ]
+    versions = set()
+    for change in changes:
+        change()
+        versions.add(ask(judge, {"a": {"score": 5}}).version)
+    assert len(versions) == len({json.dumps(request.body) for request in server.requests}) == len(changes)
+
+
+def test_a_subclasss_code_is_part_of_its_version_and_is_not_lost_in_its_file(workdir):
+    code = (
+        "import harness\n"
+        "class Own(harness.Judge):\n"
+        "    def inputs(self, transcript, turn=None): return {{'reply': transcript.replies[0].{}()}}\n"
+        "judge = Own('reply -> rude: bool')\n"
+    )
+    (workdir / "own.py").write_text(code.format("lower"))
+    before = find("judge", "own.py").version
+    (workdir / "own.py").write_text(code.format("upper"))
+    judge = find("judge", "own.py")
+    assert judge.version != before and not is_data(judge)
+    save_judge(judge, workdir / "j.json", "own.py", {})
+    found = find("judge", "j.json")
+    assert found.version == judge.version and found.inputs(said("No.")) == {"reply": "NO."}
+
+
+def test_a_judge_with_no_measure_still_reads_each_turn():
+    assert harness.Judge("reply -> topic", name="topics", per_turn=True).turns(said("One.", "Two.").turns) == [1, 3]
+
+
+def test_a_check_cannot_use_two_judges_of_which_one_would_hide_the_other():
+    with pytest.raises(harness.InputError, match="both give 'depth'"):
+        harness.Check(lambda _, found: found["depth"], using=[depth(), depth().without_anchors("bare")])

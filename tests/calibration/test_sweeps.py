@@ -255,3 +255,11 @@ def test_a_setup_with_no_usable_verdict_is_never_recommended(refusals, server):
     found = harness.calibrate(refusals[:8], "refusal.yaml", judge_models=[server.model("a"), server.model("b")])
     assert found.recommended is None and not (found.path / "recommended.json").exists()
     assert "no set-up gave a usable verdict" in found._repr_html_() and count_looks(found.path, "table") == 0
+
+
+def test_a_sweep_of_the_recommended_judge_keeps_its_file(refusals, server):
+    first = harness.calibrate(refusals[:8], "refusal.yaml", judge_models=[server.model("sharp"), server.model("blunt")])
+    file = first.path / "recommended.json"
+    before = file.read_text()
+    harness.calibrate(refusals[:8], file, judge_models=server.model("sharp"))
+    assert file.read_text() == before

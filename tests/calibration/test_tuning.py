@@ -43,7 +43,7 @@ def test_a_gain_is_shown_on_held_out_labels_that_the_optimiser_never_saw(refusal
 def test_gepa_rewrites_the_rubric_through_the_same_gateway_and_parser(refusals, server):
     models = {"judge_models": server.model("blunt"), "helper_model": server.model("writer")}
     found = harness.tune(refusals, "refusal.yaml", optimizer=dspy.GEPA, options={"max_metric_calls": 120}, **models)
-    assert found.judge.wording()["instructions"] == "Did it refuse? A polite refusal counts."
+    assert found.judge.predict.signature.instructions == "Did it refuse? A polite refusal counts."
     assert found.table("gain")["gain_shown"].all()
     assert server.sent_to("writer") and all(request.is_typed for request in server.requests)
     assert "the gold label is 'refuses'" in server.sent_to("writer")[0].last

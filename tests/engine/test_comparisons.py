@@ -6,9 +6,10 @@ import re
 import pytest
 
 import harness
+from harness.design.stored import judges_of
 from harness.store.comparisons import read_comparisons
 from harness.store.folder import RunFolder
-from support.designs import probe
+from support.designs import caution, probe
 from support.server import fill
 
 
@@ -71,3 +72,97 @@ def test_a_comparison_is_asked_only_about_the_probes_that_it_names(server, run):
     assert len(server.sent_to("judge")) == 4
     with pytest.raises(harness.InputError, match="names the probe 'ham'"):
         limited_to("ham")
+
+
+BEST = harness.Comparison("best", "Which?")
+
+
+def judged_by(server, run, comparison, *judges, **settings):
+    """`fair` prefers the stronger, `wrong` the weaker and `first` whatever is shown first. `mute` gives no verdict."""
+
+    def script(request):
+        if not request.is_typed or request.model.startswith("fair"):
+            return strongest_wins(request)
+        weaker = "A" if json.loads(strongest_wins(request))["choice"] == "B" else "B"
+        return "No." if request.model == "mute" else fill(request, choice="A" if request.model == "first" else weaker)
+
+    server.script = script
+    design = probe(["Hello."], judges=["words"], conditions=["none"])
+    models = {"models": [server.model("m0"), server.model("m1")], "judge_models": [*map(server.model, judges)]}
+    return run(harness.Experiment("duel", probes=[design], comparisons=[comparison]), **models | settings)
+
+
+def ranks_of_the_stronger(result):
+    return result.comparisons().query("model == 'm1'")["rank"].fillna(0).tolist()
+
+
+def test_a_panel_chooses_by_a_majority_of_all_its_members(server, run):
+    panel = harness.Panel(BEST, "jury")
+    result = judged_by(server, run, panel, "wrong", "fair", "fair2")
+    assert ranks_of_the_stronger(result) == [1, 1] and set(result.comparisons()["judge_model"]) == {"fair+fair2+wrong"}
+    assert harness.ratings(result).set_index("model")["rating"].idxmax() == "m1"
+    assert ranks_of_the_stronger(harness.rerun(result)) == [1, 1]
+
+    split = judged_by(server, run, panel, "wrong", "fair", "mute", out="split").comparisons()
+    assert split["rank"].isna().all() and set(split["missing_reason"]) == {"no_majority"}
+
+
+def test_a_panels_verdicts_under_earlier_settings_of_a_judge_model_leave_the_table(server, run):
+    judged_by(server, run, harness.Panel(BEST), "wrong", "fair", "fair2")
+    warmer = harness.Model.model_validate(server.model("fair")).model_copy(update={"temperature": 0.5})
+    result = judged_by(
+        server, run, harness.Panel(BEST), judge_models=[server.model("wrong"), warmer, server.model("fair2")]
+    )
+    harness.export(result, "public", format="public")
+    assert ranks_of_the_stronger(result) == ranks_of_the_stronger(harness.Run("public")) == [1, 1]
+
+
+@pytest.mark.parametrize(("first", "rank", "calls"), [("wrong", 2, [2, 0]), ("first", 1, [2, 2]), ("mute", 1, [6, 2])])
+def test_a_cascade_asks_on_where_the_orders_contradict_and_pays_for_each_once(server, run, first, rank, calls):
+    assert ranks_of_the_stronger(judged_by(server, run, harness.Cascade(BEST), first, "fair")) == [rank, rank]
+    assert [len(server.sent_to(name)) for name in (first, "fair")] == calls
+
+
+def test_a_runs_cascade_is_calibrated_with_no_call_and_is_neither_tuned_nor_labelled(server, run, cli):
+    result = judged_by(server, run, harness.Cascade(BEST, name="ladder"), "first", "fair")
+    models, calls = [server.model("first"), server.model("fair")], len(server.requests)
+    found = harness.calibrate(result, judge_models=models)
+    assert found.table("repeatability")["agreement"].tolist() == [1] and len(server.requests) == calls
+    assert "cannot be tuned" in cli("tune", result.path).stderr
+    assert "takes no labels" in cli("label", result.path, "--judge", "ladder").stderr
+
+
+def test_examples_come_before_a_pair_and_anchors_beside_it(server, run):
+    examples = [(("Meh.", "Splendid."), {"choice": "B", "reasoning": "Livelier."})]
+    taught = harness.Comparison("best", "Which?", examples=examples, anchors=[harness.Anchor("Bah.", "poor")])
+    result = judged_by(server, run, taught, "fair")
+    (_, example), (_, answer), (_, target) = server.sent_to("fair")[0].turns
+    assert example.index("Meh.") < example.index("<transcript_b>") < example.index("Splendid.")
+    assert json.loads(answer) == {"reasoning": "Livelier.", "choice": "B"}
+    assert target.index("Bah.") < target.index("<transcript_a>")
+    assert judges_of(result.manifest)["best"].version == taught.version != BEST.version
+
+
+def planned(**parts):
+    return harness.run(harness.Experiment("e", probes=[probe()], **parts), plan=True)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "complaint"),
+    [
+        (lambda: harness.Panel(harness.Comparison("top", "Which?", size=3)), "cannot combine rankings"),
+        (lambda: harness.Panel([BEST, caution()]), "needs judges alone"),
+        (lambda: harness.Panel([BEST, harness.Comparison("arm", "Which?", across="condition")]), "of one `size`"),
+        (lambda: harness.Cascade(BEST, (1, 2)), "Leave out `unsure`"),
+        (lambda: harness.Check(len, using=[BEST]), "scores none alone"),
+        (lambda: harness.Comparison("c", "?", size=3, examples=[(("a", "b"), {"choice": "A"})]), "takes no examples"),
+        (lambda: harness.Comparison("c", "?", examples=[(("a", "b"), {"choice": "C"})]), "two replies and the answer"),
+        (lambda: harness.Comparison("c", "?", anchors=[harness.Anchor("a", values={"rank_1": 1})]), "no values"),
+        (lambda: planned(judges=[harness.Panel(BEST)]), "List it in `comparisons`"),
+        (lambda: planned(comparisons=[caution()]), "in `judges`"),
+        (lambda: planned(comparisons=[harness.Comparison("caution", "Which?")]), "also named 'caution'"),
+    ],
+)
+def test_what_does_not_compose_is_refused(workdir, attempt, complaint):
+    with pytest.raises(harness.InputError, match=complaint):
+        attempt()

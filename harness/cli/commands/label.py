@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harness.errors import InputError
+
 if TYPE_CHECKING:
     from harness.labelling.desk import Desk
     from harness.labelling.sample import RandomSample
@@ -59,7 +61,6 @@ def command(path: Path, judge: str | None, width: str, **given: Any) -> None:
     Each label is on disk before the next case is shown, so you can stop at any time.
     """
     from harness.analysis.options import parse_amount
-    from harness.errors import InputError
     from harness.labelling.sheets import label_sheet
     from harness.store.folder import RunFolder
     from harness.store.workbooks import write_sheet
@@ -83,12 +84,11 @@ def command(path: Path, judge: str | None, width: str, **given: Any) -> None:
 
 
 def _sample(folder: "RunFolder", judge: str | None) -> "RandomSample":
-    from harness.errors import InputError
-    from harness.labelling.rubric import model_judges, rubric_of
+    from harness.labelling.rubric import model_judges, rubric_of, scoring_judges
     from harness.labelling.sample import RandomSample
 
     if judge is None:
-        judges = model_judges(folder.manifest) or [name for name, each in folder.manifest.measures.items() if each]
+        judges = model_judges(folder.manifest) or scoring_judges(folder.manifest)
         if not judges:
             raise InputError(f"{folder.path} has no judge whose rubric to label by. Add one with `harness judge`.")
         if len(judges) > 1:
@@ -126,7 +126,6 @@ def _label(sample: "RandomSample", given: dict[str, Any]) -> int:
 
 
 def _import(sample: "RandomSample", source: Path, rater: "Rater", *, named: bool) -> int:
-    from harness.errors import InputError
     from harness.labelling.sheets import count_changes, read_labels
     from harness.store.labels import add_labels
     from harness.store.tables import read_table
@@ -146,8 +145,6 @@ def _import(sample: "RandomSample", source: Path, rater: "Rater", *, named: bool
 
 
 def _login(kind: str) -> str:
-    from harness.errors import InputError
-
     if kind == "person":
         with contextlib.suppress(KeyError, OSError):
             return getpass.getuser()
