@@ -74,8 +74,7 @@ def export(run: "Run | str | Path", out: str | Path, *, format: Literal["inspect
     folder, out = RunFolder(run if isinstance(run, str | Path) else run.path), Path(out)
     if not folder.current():
         raise InputError(f"{folder.path} has no transcripts to export.")
-    if folder.manifest.text_withheld:
-        raise InputError(f"{folder.path} is a public export and holds no text. Export from the run that it came from.")
+    folder.require_text()
     if out.is_file() and (out.parent / MANIFEST).exists():
         raise InputError(f"{out} exists in a run folder and may be one of its records. Name another file with --out.")
     try:

@@ -78,11 +78,15 @@ def judge(run: Run | str | Path, judges: Any = (), *, plan: bool = False, **sett
     By default `judges` and `judge_models` are the run's own. `probes` names the probes that the judges are to read.
     """
     given = checked(JudgeSettings, {"plan": plan, "judges": judges, **settings})
-    path = run.path if isinstance(run, Run) else Path(run)
+    path = path_of(run)
     with RunFolder(path) as folder:
         by_probe = judges_by_probe(folder, given)
         models = given.judge_models or own_judge_models(folder, by_probe)
     return judge_run(path, by_probe, models, given) or analysed(Run(path))
+
+
+def path_of(run: Run | str | Path) -> Path:
+    return run.path if isinstance(run, Run) else Path(run)
 
 
 def started(study: Study, cancelled: threading.Event | None = None) -> Run | Plan:

@@ -9,8 +9,9 @@ from harness.errors import InputError, choices
 from harness.judging.comparing import grouping_of
 from harness.judging.scorer import Scorer, shape_of
 from harness.records import Measure, Transcript, Value, digest
+from harness.store.split import Split
 
-Split = Literal["dev", "held_out", "disagreement"]
+Purpose = Split | Literal["disagreement"]
 """Labels of the disagreement queue were picked for being hard. They serve revising and tuning, and enter no figure."""
 PREFERRED = Measure(name="preferred", labels=("1", "2"), description="Which of two replies is preferred.")
 
@@ -20,7 +21,7 @@ class Case:
     id: str
     """The same for every turn of one transcript."""
     item: str
-    split: Split
+    split: Purpose
     gold: dict[str, Value] = field(default_factory=dict)
     """By measure. None says that the measure does not apply."""
     shown: tuple[Transcript, ...] = ()
@@ -70,7 +71,7 @@ class Material:
     def paired(self) -> bool:
         return self.measures == [PREFERRED]
 
-    def within(self, *splits: Split) -> list[Case]:
+    def within(self, *splits: Purpose) -> list[Case]:
         return [case for case in self.cases if case.split in splits]
 
 

@@ -34,8 +34,7 @@ def judge_of_run(folder: RunFolder, reference: Any) -> Scorer:
 
 
 def read_run(folder: RunFolder, judges: Sequence[Scorer], settings: SourceSettings, by: str | None) -> Material:
-    if folder.manifest.text_withheld:
-        raise InputError(f"{folder.path} is a public export, which has no text. Use the run that it was made from.")
+    folder.require_text()
     if by not in (None, *_GROUPS):
         raise InputError(f"A run's transcripts cannot be grouped by '{by}'. {choices(str(by), _GROUPS)}")
     reader = _Reader(folder, by)

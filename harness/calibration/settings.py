@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from harness.design.settings import CallSettings, References
 from harness.models.spec import Model
 from harness.records import Data
+from harness.store.validation import OneOrMore
 
-_OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-_Texts = Annotated[tuple[str, ...], _OneOrMore]
+_Texts = Annotated[tuple[str, ...], OneOrMore]
 HeldOut = Literal["report", "unseen", "pooled"]
 
 
@@ -40,9 +40,9 @@ class SweepSettings(SourceSettings):
     judges: References = ()
     questions: _Texts = ()
     """Each asks which of two replies is preferred."""
-    vary: Annotated[tuple[Literal["anchors", "examples", "reasoning"], ...], _OneOrMore] = ()
-    temperatures: Annotated[tuple[Annotated[float, Field(ge=0, le=2)], ...], _OneOrMore] = ()
-    repeats: Annotated[tuple[Annotated[int, Field(ge=1)], ...], _OneOrMore] = ()
+    vary: Annotated[tuple[Literal["anchors", "examples", "reasoning"], ...], OneOrMore] = ()
+    temperatures: Annotated[tuple[Annotated[float, Field(ge=0, le=2)], ...], OneOrMore] = ()
+    repeats: Annotated[tuple[Annotated[int, Field(ge=1)], ...], OneOrMore] = ()
     held_out: HeldOut | None = None
     by: str | None = None
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from harness.calibration.sources import Source
 from harness.store.gold import gold_values
-from harness.store.labels import Split
+from harness.store.split import Split
 
 log = logging.getLogger(__name__)
 

@@ -32,8 +32,9 @@ from harness.models.session import Session
 from harness.running.plan import Plan
 from harness.running.work import Work
 from harness.store.folder import RunFolder
-from harness.store.labels import Split, mark_used
+from harness.store.labels import mark_used
 from harness.store.manifest import Invocation
+from harness.store.split import Split
 
 RECOMMENDED = "recommended.json"
 _CALLING = ("judges", "questions", "judge_models", "vary", "temperatures", "repeats", "plan")

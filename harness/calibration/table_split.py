@@ -1,22 +1,16 @@
 """Which of a table's items are held out. Each is dealt by its own hash, so that other rows cannot move it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from harness.calibration.cases import Case, Material, sampled
 from harness.calibration.settings import SourceSettings
-from harness.errors import InputError
 from harness.records import digest
-from harness.store.folder import write_atomically
-from harness.store.labels import Split
+from harness.store.split import Split, read_sides, write_sides
 
 _FILE = "table_split.json"
-_SIDES: TypeAdapter[dict[str, Split]] = TypeAdapter(dict[str, Split])
 
 
 def split_and_sampled(
@@ -27,7 +21,7 @@ def split_and_sampled(
     for case in material.cases:
         if case.gold:
             items[case.item].append(case)
-    sides = _stored(out)
+    sides = read_sides(out / _FILE)
     for members in items.values():
         keys = [_key(case) for case in members]
         settled = {sides[key] for case in members for key in (_key(case), case.item, case.id) if key in sides}
@@ -42,17 +36,8 @@ def split_and_sampled(
 
 def keep_split(material: Material, out: Path) -> None:
     if material.sides:
-        write_atomically(out / _FILE, json.dumps(material.sides, indent=2))
+        write_sides(out / _FILE, material.sides)
 
 
 def _key(case: Case) -> str:
     return case.dealt_as or case.item
-
-
-def _stored(out: Path) -> dict[str, Split]:
-    try:
-        return _SIDES.validate_json((out / _FILE).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except ValidationError as error:
-        raise InputError(f"Cannot read {out / _FILE}: {error.errors()[0]['msg']}. Restore it from a copy.") from None

@@ -81,6 +81,12 @@ def _contrasts(
     factor = settings.contrast or experiment.contrast
     if not isinstance(factor, str):
         present = [c for c in factor if any({c.a, c.b} <= set(group) for group in levels[c.factor])]
+        replaced = {"condition": settings.conditions, "model": settings.models}
+        for c in factor:
+            if c not in present and not replaced.get(c.factor):
+                log.warning(
+                    f"The contrast of '{c.a}' and '{c.b}' is left out: they are not two {c.factor}s run together."
+                )
         contrasts = [c for c in present if c.factor != "condition" or not settings.conditions]
         if not settings.conditions:
             return contrasts

@@ -18,16 +18,15 @@ from harness.errors import InputError
 from harness.models.spec import Model, Sampling
 from harness.records import Data, Factor, Record
 from harness.store.text import read_text
-from harness.store.validation import explain
+from harness.store.validation import OneOrMore, explain
 from harness.store.yaml_files import YamlFile, typed
 
 Where = tuple[str | int, ...]
-_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-_Names = Annotated[tuple[Said, ...], _OneOrMore]
+_Names = Annotated[tuple[Said, ...], OneOrMore]
 
 
 class _Item(Item):
-    turns: Annotated[tuple[Said, ...], _OneOrMore] = Field(min_length=1)
+    turns: Annotated[tuple[Said, ...], OneOrMore] = Field(min_length=1)
     truth: Annotated[Data, BeforeValidator(typed)] = {}
 
 
@@ -61,11 +60,11 @@ class _Probe(Record):
 class _Experiment(Record):
     name: str = ""
     description: str = ""
-    probes: Annotated[tuple[Annotated[Name | Annotated[_Probe, Tag("in place")], NameOrInPlace], ...], _OneOrMore]
+    probes: Annotated[tuple[Annotated[Name | Annotated[_Probe, Tag("in place")], NameOrInPlace], ...], OneOrMore]
     conditions: _Conditions = ()
     judges: Judges = ()
-    models: Annotated[tuple[_Model, ...], _OneOrMore] = ()
-    judge_models: Annotated[tuple[_Model, ...], _OneOrMore] = ()
+    models: Annotated[tuple[_Model, ...], OneOrMore] = ()
+    judge_models: Annotated[tuple[_Model, ...], OneOrMore] = ()
     helper_model: _Model | None = None
     replicates: int = Field(5, ge=1)
     items: int | None = Field(None, ge=1)

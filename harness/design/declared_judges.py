@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from harness.design.lookup import find
 from harness.dialogue.stimuli import Said
@@ -13,10 +13,10 @@ from harness.judging.judge import Question
 from harness.judging.scorer import Scorer
 from harness.models.spec import Sampling
 from harness.records import Record
+from harness.store.validation import OneOrMore
 
 NameOrInPlace = Discriminator(lambda value: "by name" if isinstance(value, str) else "in place")
 Name = Annotated[Said, Tag("by name")]
-_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
 
 
 class _Anchor(Record):
@@ -58,7 +58,7 @@ class JudgeForm(Record):
         return self
 
 
-Judges = Annotated[tuple[Annotated[Name | Annotated[JudgeForm, Tag("in place")], NameOrInPlace], ...], _OneOrMore]
+Judges = Annotated[tuple[Annotated[Name | Annotated[JudgeForm, Tag("in place")], NameOrInPlace], ...], OneOrMore]
 JudgeForm.model_rebuild()
 
 

@@ -9,12 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from harness.models.purse import Limits
 from harness.models.spec import Model, Price, public_url
 from harness.records import Factor, Record
+from harness.store.validation import OneOrMore
 
 HAD_HEADERS = "had_headers"
 """All that a manifest says of a model's headers."""
-_OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-Models = Annotated[tuple[Model, ...], _OneOrMore]
-References = Annotated[tuple[Any, ...], _OneOrMore]
+Models = Annotated[tuple[Model, ...], OneOrMore]
+References = Annotated[tuple[Any, ...], OneOrMore]
 
 
 def _by_label(given: Any) -> Any:
@@ -38,7 +38,7 @@ class CallSettings(Record):
 
     judge_models: Models = ()
     concurrency: int | None = Field(default=None, ge=1, le=1024)
-    same_models: Annotated[tuple[str, ...], _OneOrMore] = ()
+    same_models: Annotated[tuple[str, ...], OneOrMore] = ()
     """Labels whose URL has changed while the model has not."""
     budget: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """US dollars: a hard cap on all that the folder's calls cost, earlier commands' included."""

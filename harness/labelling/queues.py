@@ -9,7 +9,8 @@ from harness.labelling.rubric import Rubric
 from harness.labelling.sample import RandomSample
 from harness.records import Data, Measure, Rater, Value, Verdict, digest
 from harness.store.gold import UNSETTLED
-from harness.store.labels import Label, Queue, queue_of, split_of
+from harness.store.labels import Label, Queue, queue_of
+from harness.store.split import split_of
 
 Work = Literal["random", "disagreement", "adjudication", "skipped"]
 FAR_APART = 0.2

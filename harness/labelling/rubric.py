@@ -62,10 +62,11 @@ class Rubric:
         """Each message that the judge reads with its speaker, then any other input that it gets with its name."""
         inputs = self.definitions[0].get("inputs", ["transcript"])
         messages = _MESSAGE.findall(self.view.render(transcript, turn))
-        if "transcript" not in inputs:
+        known = {**transcript.notes, **transcript.truth}
+        # An input that only a subclass's code can make is made from the transcript.
+        if "transcript" not in inputs and all(name in known or name == "reply" for name in inputs):
             spoken = sorted(set(self.view.turns(transcript, turn)) & set(transcript.turns))
             messages = [("assistant", self.view.messages(transcript)[spoken[-1]].text)] if "reply" in inputs else []
-        known = {**transcript.notes, **transcript.truth}
         others = [name for name in inputs if name in known and name not in ("transcript", "reply")]
         if self.definitions[0].get("kind") == "check":
             # A check is given all the ground truth, of which some may tell an arm or be a label.

@@ -14,8 +14,8 @@ from harness.labelling.rubric import Rubric
 from harness.records import digest
 from harness.store.folder import RunFolder
 from harness.store.gold import UNSETTLED, GoldValue, gold_values
-from harness.store.labels import Split, item_of, split_of
 from harness.store.log import Summary
+from harness.store.split import Split, item_of, split_of
 
 ARM = ("model", "partner", "probe", "condition")
 MANY_ITEMS = 100

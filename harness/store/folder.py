@@ -94,8 +94,7 @@ class RunFolder:
             if name is not None and not (path / MANIFEST).exists():
                 write_atomically(path / MANIFEST, Manifest(name=name).model_dump_json(indent=2))
             folder = cls(path, lock=lock)
-            if folder.manifest.text_withheld:
-                raise InputError(f"{path} is a public export, which has no text. Use the run that it was made from.")
+            folder.require_text()
             return folder
         except filelock.Timeout:
             raise InputError(f"Another process is writing to {path}. Wait for it, or use another --out.") from None
@@ -135,6 +134,10 @@ class RunFolder:
     def labels(self, *, writable: bool = False) -> Log[Verdict]:
         """Gold labels. They need not wait for a run to end, so their writer brings a lock of its own."""
         return Log(self.path / "labels.jsonl", Verdict, summarize_verdict, writable=writable)
+
+    def require_text(self) -> None:
+        if self.manifest.text_withheld:
+            raise InputError(f"{self.path} is a public export, which has no text. Use the run that it was made from.")
 
     def tallies(self) -> list[Tally]:
         if self._lock:

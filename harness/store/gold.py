@@ -9,7 +9,8 @@ import pandas as pd
 
 from harness.records import Measure, Value, Verdict
 from harness.store.folder import RunFolder
-from harness.store.labels import Queue, Split, queue_of, used_labels
+from harness.store.labels import Queue, queue_of, used_labels
+from harness.store.split import Split
 
 Status = Literal["single", "agreed", "combined", "adjudicated", "disputed", "skipped"]
 UNSETTLED = ("disputed", "skipped")

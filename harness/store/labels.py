@@ -1,31 +1,27 @@
-"""Keeping gold labels: `labels.jsonl`, the split of the items, and the record of which labels were used on a judge."""
+"""Keeping gold labels: `labels.jsonl`, and the record of which labels were used on a judge."""
 
 import contextlib
-import json
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 import filelock
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field
 
 from harness.errors import InputError
 from harness.records import Data, Gold, Missing, Rater, Record, Value, Verdict, digest, now
-from harness.store.folder import RunFolder, write_atomically
-from harness.store.log import Log, Summary
+from harness.store.folder import RunFolder
+from harness.store.log import Log
+from harness.store.split import Split, extend_split
 
 Queue = Literal["random", "disagreement", "given"]
-Split = Literal["dev", "held_out"]
 SKIPPED = Missing(reason="skipped")
 
-_SPLIT = "label_split.json"
 _USES = "label_uses.jsonl"
 _LOCK = ".labels.lock"
 _SECONDS_TO_WAIT = 30
-_SPLITS: TypeAdapter[dict[str, Split]] = TypeAdapter(dict[str, Split])
 
 
 class Label(Record):
@@ -58,7 +54,7 @@ class Use(Record):
 def add_labels(folder: RunFolder, labels: Sequence[Label]) -> None:
     """Store `labels`, and return only when they are on disk. A rater's new label in a queue supersedes the old one."""
     with _locked(folder):
-        splits = _extend_split(folder)
+        splits = extend_split(folder)
         log = folder.labels(writable=True)
         for label in labels:
             log.append(_as_verdict(label, splits[label.transcript], log))
@@ -123,64 +119,10 @@ def _uses(folder: RunFolder, *, writable: bool = False) -> Log[Use]:
     return Log(folder.path / _USES, Use, lambda use: {"key": digest([use.judge, use.labels])}, writable=writable)
 
 
-def split_of(folder: RunFolder) -> dict[str, Split]:
-    """Each transcript's side, by id. An item that is not yet in the stored split gets the side that it will have."""
-    transcripts = folder.transcripts.summaries()
-    return _by_transcript(transcripts, _dealt(transcripts, _stored_split(folder)))
-
-
-def _extend_split(folder: RunFolder) -> dict[str, Split]:
-    transcripts, stored = folder.transcripts.summaries(), _stored_split(folder)
-    if (sides := _dealt(transcripts, stored)) != stored:
-        write_atomically(folder.path / _SPLIT, json.dumps(sides, indent=2))
-    return _by_transcript(transcripts, sides)
-
-
-def _dealt(transcripts: Iterable[Summary], stored: dict[str, Split]) -> dict[str, Split]:
-    by_probe: dict[str, set[str]] = defaultdict(set)
-    for transcript in transcripts:
-        by_probe[transcript["probe"] or ""].add(item_of(transcript))
-    sides = dict(stored)
-    for _, items in sorted(by_probe.items()):
-        sides |= split_items(items, sides)
-    return sides
-
-
-def split_items(items: Iterable[str], settled: Mapping[str, Split] | None = None) -> dict[str, Split]:
-    """Deal the items that are not `settled`, in an order that their content cannot sway, to the side that has fewer."""
-    items, settled = set(items), settled or {}
-    sides = {item: settled[item] for item in sorted(items) if item in settled}
-    sizes = Counter(sides.values())
-    for item in sorted(items - set(sides), key=lambda item: digest(["split", item])):
-        sides[item] = "held_out" if sizes["held_out"] < sizes["dev"] else "dev"
-        sizes[sides[item]] += 1
-    return sides
-
-
-def _by_transcript(transcripts: Iterable[Summary], sides: dict[str, Split]) -> dict[str, Split]:
-    return {transcript["id"]: sides[item_of(transcript)] for transcript in transcripts}
-
-
-def item_of(transcript: Summary) -> str:
-    """Probes that share an item's id share its side. A transcript of no item is an item of its own."""
-    return transcript["item"] or transcript["id"]
-
-
-def _stored_split(folder: RunFolder) -> dict[str, Split]:
-    path = folder.path / _SPLIT
-    try:
-        return _SPLITS.validate_json(path.read_bytes())
-    except FileNotFoundError:
-        return {}
-    except ValidationError as error:
-        raise InputError(f"Cannot read {path}: {error.errors()[0]['msg']}. Restore it from a copy.") from None
-
-
 @contextlib.contextmanager
 def _locked(folder: RunFolder) -> Iterator[None]:
     """Held for one write only, so that several raters and a running experiment can share the folder."""
-    if folder.manifest.text_withheld:
-        raise InputError(f"{folder.path} is a public export, which has no text. Label the run that it was made from.")
+    folder.require_text()
     try:
         with filelock.FileLock(folder.path / _LOCK, timeout=_SECONDS_TO_WAIT):
             yield

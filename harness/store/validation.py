@@ -2,11 +2,13 @@
 
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from harness.errors import InputError, choices
 
 M = TypeVar("M", bound=BaseModel)
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+"""For a list that may be given as its only member."""
 
 
 def checked(kind: type[M], given: dict[str, Any]) -> M:

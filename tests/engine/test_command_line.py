@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 
+import harness
 from support.server import error, fill, plain
 
 CLARIFY = """\
@@ -261,3 +262,13 @@ finally:
     assert result.returncode == 0 and result.stdout.endswith("False\n")
     port = server.root.rpartition(":")[2]
     assert {line for line in result.stderr.splitlines() if line.startswith("CONNECT")} == {f"CONNECT 127.0.0.1 {port}"}
+
+
+def test_a_declared_contrast_that_cannot_be_made_is_pointed_out(run, caplog):
+    contrasts = [harness.Contrast(a="ablated", b="none"), harness.Contrast(a="ablatde", b="none")]
+    run(
+        harness.Experiment("e", probes=["ablation_delta"], conditions=["ablated", "none"], contrast=contrasts),
+        plan=True,
+        items=1,
+    )
+    assert caplog.text.count("is left out") == 1 and "'ablatde' and 'none'" in caplog.text

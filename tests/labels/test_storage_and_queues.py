@@ -7,10 +7,12 @@ from labels.folders import CARE, RATER_1, RATER_2, RATER_3, READER, label, make_
 
 import harness
 from harness.labelling.queues import open_cases
-from harness.records import Rater
+from harness.labelling.rubric import Rubric
+from harness.records import Message, Rater
 from harness.store.folder import RunFolder
 from harness.store.gold import gold_values, read_gold
-from harness.store.labels import add_labels, mark_used, split_of
+from harness.store.labels import add_labels, mark_used
+from harness.store.split import split_of
 
 
 @pytest.fixture
@@ -171,3 +173,9 @@ def test_labels_that_no_longer_fit_are_not_carried_over(path, cli):
     result = cli("label", path, "--carry-over")
     assert result.exit_code == 2
     assert "do not fit the rubric" in result.stderr
+
+
+def test_a_rater_is_shown_the_conversation_where_only_code_makes_the_judges_input():
+    transcript = harness.Transcript(messages=[Message(speaker="assistant", text="Write of tides.")])
+    rubric = Rubric("j", "1", [], [{"inputs": {"chosen_prompt": ""}}])
+    assert rubric.shown(transcript, None) == [("assistant", "Write of tides.")]

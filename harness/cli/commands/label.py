@@ -77,10 +77,10 @@ def command(path: Path, judge: str | None, width: str, **given: Any) -> None:
             raise InputError(f"{path} has no labels to export. To label in a spreadsheet, use --sheet.")
         write_sheet(table, given["export"])
         click.echo(f"Labels written to {given['export']}: {len(table):,}.")
-    elif folder.manifest.text_withheld:
-        raise InputError(f"{path} is a public export, which has no text. Label the run that it was made from.")
-    elif _label(_sample(folder, judge), given):
-        _print_status(path, width, analyze=True)
+    else:
+        folder.require_text()
+        if _label(_sample(folder, judge), given):
+            _print_status(path, width, analyze=True)
 
 
 def _sample(folder: "RunFolder", judge: str | None) -> "RandomSample":
