@@ -60,7 +60,7 @@ def _rebuild(name: str, definition: dict[str, Any], source: Judge | None) -> Any
     judge = _judge(name, definition, source, options)
     if source and source._code:
         plain, judge = judge, copy.copy(source)
-        vars(judge).update(vars(plain), _code=source._code)
+        judge.__dict__.update(vars(plain), _code=source._code)
     return judge
 
 
