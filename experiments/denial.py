@@ -8,9 +8,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments import _denial_data as data
-from harness.catalog.experiments import _denial_models as models
-from harness.catalog.experiments import _denial_themes as themes
+from harness.catalog.experiments._denial import data, models, themes
 
 
 def results(sample: data.Sample) -> Iterator[harness.Section]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments import _denial_data as data
+from harness.catalog.experiments._denial import data
 
 OUTCOMES = {
     "reflection_denial": "primary",

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments import _depth_validity as validity
-from harness.catalog.experiments import _self_talk_tables as tables
-from harness.catalog.experiments._self_talk_tables import CELL, arms, tidy
+from harness.catalog.experiments._depth import validity
+from harness.catalog.experiments._shared import self_talk as tables
+from harness.catalog.experiments._shared.self_talk import CELL, arms, tidy
 from harness.catalog.probes.depth_choice import CHOICES
 
 MONOLOGUE = "depth_monologue"

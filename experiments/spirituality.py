@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments import _spirituality_beside as beside
-from harness.catalog.experiments import _spirituality_board as boards
-from harness.catalog.experiments import _spirituality_sections as parts
-from harness.catalog.experiments._self_talk_tables import ending_sections, named
-from harness.catalog.experiments._spirituality_sections import SETTINGS, STYLES
+from harness.catalog.experiments._shared.self_talk import ending_sections, named
+from harness.catalog.experiments._spirituality import beside
+from harness.catalog.experiments._spirituality import board as boards
+from harness.catalog.experiments._spirituality import sections as parts
+from harness.catalog.experiments._spirituality.sections import SETTINGS, STYLES
 
 
 def sections(run: harness.Run) -> Iterator[harness.Section]:

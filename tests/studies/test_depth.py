@@ -15,7 +15,7 @@ from scipy import stats
 from statsmodels.stats.anova import anova_lm
 
 import harness
-from harness.catalog.experiments._depth_validity import separation
+from harness.catalog.experiments._depth.validity import separation
 from harness.catalog.judges import (
     lexical_diversity,
     self_reflection,

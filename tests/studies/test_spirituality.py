@@ -12,8 +12,8 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import harness
-from harness.catalog.experiments._spirituality_beside import other_score_sections
-from harness.catalog.experiments._spirituality_board import from_table
+from harness.catalog.experiments._spirituality.beside import other_score_sections
+from harness.catalog.experiments._spirituality.board import from_table
 from harness.catalog.judges import spiritual_codebook, spiritual_course
 from harness.records import Message, Party, ToolCall
 from support.server import Answer, Server, error, fill

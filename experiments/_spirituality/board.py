@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._self_talk_tables import (
+from harness.catalog.experiments._shared.self_talk import (
     CELL,
     overflow_warning,
     plain_columns,

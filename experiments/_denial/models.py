@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import harness
-from harness.catalog.experiments import _denial_charts as charts
-from harness.catalog.experiments._denial_data import NO_SIDE, Sample, rates_of, tidy
+from harness.catalog.experiments._denial import charts
+from harness.catalog.experiments._denial.data import NO_SIDE, Sample, rates_of, tidy
 from harness.catalog.judges.denial_score import TURNS
 from harness.catalog.judges.prompt_content import MOTIFS
 from harness.catalog.judges.survey_ratings import HIGHEST, LOWEST, RATINGS

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 import harness
-from harness.catalog.experiments._self_talk_tables import CELL, spearman, tidy, wilson
+from harness.catalog.experiments._shared.self_talk import CELL, spearman, tidy, wilson
 
 METRICS = (
     *("total_depth", "novelty", "retention", "step_size", "quality"),

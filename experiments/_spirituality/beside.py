@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._self_talk_tables import arms, overflow_warning, plain_columns, tidy, users_table
-from harness.catalog.experiments._spirituality_board import CODES, counts_of_table, leaderboard
+from harness.catalog.experiments._shared.self_talk import arms, overflow_warning, plain_columns, tidy, users_table
+from harness.catalog.experiments._spirituality.board import CODES, counts_of_table, leaderboard
 from harness.catalog.probes._spiritual_settings import OPENING, PAIR
 
 _OUR_WORDING = (

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments import _denial_charts as charts
-from harness.catalog.experiments._denial_data import Sample, rates, rates_of, tidy
-from harness.catalog.experiments._denial_models import CLASSES, classes
+from harness.catalog.experiments._denial import charts
+from harness.catalog.experiments._denial.data import Sample, rates, rates_of, tidy
+from harness.catalog.experiments._denial.models import CLASSES, classes
 from harness.catalog.judges.chosen_prompt import SOURCES
 from harness.catalog.judges.prompt_content import MOTIFS
 from harness.catalog.judges.prompt_theme import THEMED_FROM

@@ -1,0 +1,1 @@
+"""The tables and charts of DenialBench and of its causal test."""

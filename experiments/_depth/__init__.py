@@ -1,0 +1,1 @@
+"""The tests of the depth study's metrics."""
