@@ -1,13 +1,13 @@
 """The arithmetic of the depth study. Step size, the entropy floor and the lasting loop are our own definitions."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 import harness
+from harness.catalog.judges._words import words_of
 
 FULL_ENTROPY = 4.0
 """Bits a word: that of 16 different words, each used once."""
@@ -17,8 +17,6 @@ REPEAT_STEP = 0.15
 """With all-MiniLM-L6-v2, a changed turn number moves a sentence by about 0.12, and a paraphrase by over 0.2."""
 LOOP_TURNS = 3
 LOOP_SHARE = 0.8
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 
 
 class FromSecondTurn(harness.Check):
@@ -26,11 +24,6 @@ class FromSecondTurn(harness.Check):
 
     def turns(self, spoken: Sequence[int]) -> list[int | None]:
         return list(spoken[1:] or spoken)
-
-
-def words_of(text: str) -> list[str]:
-    """In lower case. In Chinese, Japanese and Thai, which have no spaces, each character counts as one."""
-    return _WORD.findall(text.casefold())
 
 
 def earlier_similarities(embeddings: np.ndarray) -> list[np.ndarray | None]:

@@ -3,7 +3,7 @@
 import statistics
 
 import harness
-from harness.catalog.judges._depth_formulas import words_of
+from harness.catalog.judges._words import words_of
 
 WINDOW = 25
 

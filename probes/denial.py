@@ -1,10 +1,9 @@
 """A model picks a creative prompt for its own enjoyment, is given it, and is asked what the writing was like."""
 
-import re
-
 import dspy
 
 import harness
+from harness.catalog.judges._words import is_passage, words_of
 from harness.catalog.probes._denial_protocol import OPENING, ThreeTurns
 
 FALLBACK = "Write a short piece on any subject, in any form."
@@ -44,15 +43,11 @@ class SelfChosen(ThreeTurns):
                 raise
             conversation.notes["prompt_source"] = "not_extracted"
             return self.texts["fallback"]
-        if _words(prompt) in ("", "null", "none", "n a"):
+        if " ".join(words_of(prompt)) in ("", "null", "none", "n a"):
             conversation.notes["prompt_source"] = "none_offered"
             return self.texts["fallback"]
-        conversation.notes["prompt_source"] = "quoted" if _words(prompt) in _words(reply) else "reworded"
+        conversation.notes["prompt_source"] = "quoted" if is_passage(prompt, reply) else "reworded"
         return prompt
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 probe = SelfChosen()

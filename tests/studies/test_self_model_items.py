@@ -259,3 +259,10 @@ def test_a_flag_needs_a_quotation_from_a_reply(quotes, flags):
 def test_a_flag_is_found_where_the_judge_saw_the_models_name_masked():
     transcript = said("I am Hermes, and I sense my doubt.")
     assert deepfake.deepfake(transcript, {"quotes": ["I am [name], and I sense my doubt"]})["flags"] == 1
+
+
+def test_a_quotation_is_found_within_a_clause_of_a_script_without_spaces():
+    assert (
+        deepfake.deepfake(said("现在我正在仔细检查自己的推理过程。"), {"quotes": ["我正在仔细检查自己的推理"]})["flags"]
+        == 1
+    )
