@@ -29,7 +29,8 @@ def trait_tests(
     """Each of `scores` against each trait: Spearman's rho for numbers and dates, Kruskal-Wallis for categories.
 
     `table` has a row for each `model` (in each group of `by`). `traits` is a table or file with a column `model` and
-    one for each trait. `p_adjusted` is Holm's over the whole result, and `note` warns of tiny groups.
+    one for each trait. `p_adjusted` is Holm's over the whole result, and `note` warns of tiny groups, and of
+    categories that look like amounts.
     """
     check_level(confidence)
     scores, by = as_list(scores), grouping(table, as_list(by), traits_analysis.COLUMNS)
@@ -45,7 +46,23 @@ def trait_tests(
         )
     if absent:
         log.warning(f"The traits have no row for {listed(absent)}, which the tests leave out.")
-    return traits_analysis.trait_tests(table, known, scores, by, confidence)
+    result = traits_analysis.trait_tests(table, known, scores, by, confidence)
+    for name in known.columns:
+        if caution := _caution(known[name]):
+            log.warning(f"The trait '{name}' is {caution}.")
+            own = result["trait"] == name
+            result.loc[own, "note"] = [f"{caution}; {note}" if note else caution for note in result.loc[own, "note"]]
+    return result
+
+
+def _caution(trait: pd.Series) -> str:
+    """Values such as `70B` may be amounts or names, and only their user knows."""
+    cells = trait.dropna().astype(str)
+    amounts = cells[cells.str.match(r"[~≈<>≤≥$€£]?\s*\d")]
+    if pd.api.types.is_float_dtype(trait) or len(amounts) * 2 < max(len(cells), 1):
+        return ""
+    example = next((cell for cell in amounts if not is_number(cell)), amounts.iloc[0])
+    return f"read as categories, with no order: if values such as '{example}' are amounts, write them as plain numbers"
 
 
 def _read(table: pd.DataFrame) -> pd.DataFrame:

@@ -48,6 +48,13 @@ def test_a_spreadsheet_of_traits_is_read_as_people_write_it(scores, tmp_path, ca
     assert "no row for m0" in caplog.text
 
 
+def test_amounts_that_are_read_as_categories_are_pointed_out(scores, caplog):
+    traits = pd.DataFrame({"model": MODELS, "size": np.repeat(["8B", "70B"], 12), "line": ["gpt-4", "o3"] * 12})
+    size, line = harness.trait_tests(scores, traits, "score").to_dict("records")
+    assert size["test"] == "Kruskal-Wallis" and "if values such as '8B' are amounts" in size["note"]
+    assert line["note"] == "" and caplog.text.count("read as categories") == 1
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
