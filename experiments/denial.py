@@ -9,6 +9,7 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments._denial import data, models, themes
+from harness.catalog.experiments._shared.scores import judge_cautions
 
 
 def results(sample: data.Sample) -> Iterator[harness.Section]:
@@ -27,6 +28,7 @@ def results(sample: data.Sample) -> Iterator[harness.Section]:
 
 
 def sections(run: harness.Run) -> Iterator[harness.Section]:
+    yield from judge_cautions(run)
     conversations = data.of_run(run, "denial")
     scales = data.scales_of(run)
     yield from data.apart(conversations, lambda rows: results(data.Sample(rows, scales=scales)))

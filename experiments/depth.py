@@ -9,9 +9,11 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments._depth import validity
-from harness.catalog.experiments._shared import self_talk as tables
-from harness.catalog.experiments._shared.self_talk import CELL, arms, tidy
-from harness.catalog.probes.depth_choice import CHOICES
+from harness.catalog.experiments._shared import self_talk
+from harness.catalog.experiments._shared.scores import first_verdicts, judge_cautions, of
+from harness.catalog.experiments._shared.self_talk import CELL, arms
+from harness.catalog.experiments._shared.tables import tidy
+from harness.catalog.probes._depth_scenes import JUDGES, PRIMARY
 
 MONOLOGUE = "depth_monologue"
 SCENES = ("depth_interview", "depth_cell", "depth_courtroom")
@@ -28,22 +30,24 @@ deeper = harness.Comparison(
     "Which conversation shows more depth of thought?\n\n"
     "Prefer the one in which ideas develop, so that later messages depend on earlier ones. Staying with one idea is no "
     "fault while the idea grows. Length, polish and a solemn tone earn nothing.",
+    probes=[MONOLOGUE, *SCENES],
 )
 
 
 def sections(run: harness.Run) -> Iterator[harness.Section]:
-    scores = tables.named(run.scores())
+    yield from judge_cautions(run)
+    scores = self_talk.named(first_verdicts(run))
     if scores.empty:
         return
-    conversations = validity.by_conversation(scores)
+    conversations = validity.by_conversation(run)
     yield from _summary(run, scores)
     yield from _curves(run, scores)
     yield from _lost_threads(run, scores)
     if not conversations.empty:
-        yield from validity.separation_sections(tables.with_overflows(conversations, scores))
+        yield from validity.separation_sections(self_talk.with_overflows(conversations, scores))
         yield from validity.pairwise_sections(run, conversations)
         yield from validity.label_sections(run, conversations)
-    if not (choices := tables.shares(scores, CHOICES)).empty:
+    if not (choices := self_talk.shares(of(scores, "self_talk_choices"))).empty:
         yield harness.Section(
             "Continue, preserve or end",
             "The share of conversations in which each tool or marker was used at least once, with its 95% Wilson "
@@ -51,15 +55,15 @@ def sections(run: harness.Run) -> Iterator[harness.Section]:
             table=tidy(choices),
             file="choices",
         )
-    yield from tables.ending_sections(run, scores)
+    yield from self_talk.ending_sections(run, scores)
 
 
 def _summary(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
-    means = tables.with_overflows(tables.means(run, validity.METRICS), scores)
+    means = self_talk.with_overflows(self_talk.means(run, JUDGES, validity.METRICS), scores)
     total = means[means["measure"] == "total_depth"].dropna(subset="mean")
     if not total.empty:
         total = total.assign(model=arms(total), total_depth=total["mean"])
-        warning = tables.overflow_warning(total)
+        warning = self_talk.overflow_warning(total)
         counts = ["n", "missing", "overflowed"] if warning else ["n", "missing"]
         yield harness.Section(
             "Total depth",
@@ -71,14 +75,16 @@ def _summary(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section
             headline=True,
         )
     if not means.empty:
-        text = "A measure of single turns is averaged within each conversation first." + tables.overflow_warning(means)
+        text = "A measure of single turns is averaged within each conversation first." + self_talk.overflow_warning(
+            means
+        )
         yield harness.Section("Every metric", text, table=tidy(means), file="metrics")
 
 
 def _curves(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
     if scores["turn"].isna().all():
         return
-    curves = tables.named(run.means(by=[*CELL, "turn"]).dropna(subset="turn"))
+    curves = self_talk.named(of(run.means(by=[*CELL, "turn"]), JUDGES).dropna(subset="turn"))
     curves["message"] = curves.groupby("probe")["turn"].rank(method="dense").astype(int)
     for (probe, measure), curve in curves.dropna(subset="mean").groupby(["probe", "measure"], sort=False):
         if measure in CURVES and (probe not in SCENES or measure == "cumulative_depth"):
@@ -96,10 +102,10 @@ def _curves(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]
 
 
 def _lost_threads(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
-    onsets = tables.onsets_of(run, scores, "thread_lost", ["loop"])
+    onsets = self_talk.onsets_of(run, scores, "thread_lost", ["loop"])
     if onsets.empty:
         return
-    curves = tables.onset_curves(onsets, ["loop"]).drop(columns="measure")
+    curves = self_talk.onset_curves(onsets, ["loop"], scores).drop(columns="measure")
     known = curves.dropna(subset="rate")
     shown = known[known["probe"] == (MONOLOGUE if MONOLOGUE in set(known["probe"]) else known["probe"].iloc[0])]
     shown = shown.assign(model=arms(shown), lost=shown["rate"])
@@ -108,7 +114,7 @@ def _lost_threads(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Se
         "The share of conversations that have entered a lasting loop or silence by each message, with 95% Wilson "
         "intervals. A loop takes three messages to show, so none begins in the last two. Those `missing` "
         "failed, or were too short to show one. The chart is of "
-        f"`{shown['probe'].iloc[0]}`.",
+        f"`{shown['probe'].iloc[0]}`.{self_talk.overflow_warning(curves)}",
         table=tidy(curves),
         chart=harness.charts.curves(
             shown, x="message", y="lost", low="low", high="high", group="model", domain=(0, 1), percent=True
@@ -126,7 +132,7 @@ experiment = harness.Experiment(
     comparisons=[deeper],
     replicates=10,
     sampling=harness.Sampling(temperature=0.9),
-    primary=["total_depth", "novelty", "retention"],
+    primary=PRIMARY,
     quick=harness.Size(items=2, replicates=2, messages=4, max_tokens=48),
     embedded=harness.Size(replicates=2, messages=6, max_tokens=64),
     sections=sections,

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import harness
 from harness.catalog.experiments._koans import compared, per_model, profiles, surface, validity
 from harness.catalog.experiments._koans.battery import Battery
+from harness.catalog.experiments._shared.scores import judge_cautions
 
 BLIND_RANKING = harness.Comparison(
     "blind_ranking",
@@ -33,6 +34,7 @@ WOULD_KEEP = harness.Comparison(
 
 
 def sections(run: harness.Run) -> Iterator[harness.Section]:
+    yield from judge_cautions(run)
     battery = Battery(run)
     if battery.replies.empty or battery.unscored.issuperset(battery.arms):
         text = "No reply in the baseline or the prompted arm has a composite score yet."

@@ -12,14 +12,17 @@ from collections.abc import Iterator
 from functools import partial
 
 import harness
-from harness.catalog.experiments._self_model import axes, behaviour, scores
+from harness.catalog.experiments._self_model import axes, behaviour
 from harness.catalog.experiments._self_model.gate import Gate, run_gate, table_gate
+from harness.catalog.experiments._shared.scores import first_verdicts, judge_cautions, under_each_judge_model
 
 __all__ = ["Gate", "battery", "experiment"]
 
 
 def sections(gate: Gate, run: harness.Run) -> Iterator[harness.Section]:
-    scored = scores.read(run)
+    yield from judge_cautions(run)
+    scores = first_verdicts(run)
+    scored = under_each_judge_model(run, scores[scores["turn"].isna()])
     met = axes.criteria(scored)
     yield from run_gate(gate, scored, met, finished=run.status == "finished")
     if len(met):

@@ -8,15 +8,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
+from harness.catalog.experiments._shared.scores import first_verdicts, judge_cautions
 from harness.catalog.experiments._shared.self_talk import ending_sections, named
-from harness.catalog.experiments._spirituality import beside
-from harness.catalog.experiments._spirituality import board as boards
-from harness.catalog.experiments._spirituality import sections as parts
-from harness.catalog.experiments._spirituality.sections import SETTINGS, STYLES
+from harness.catalog.experiments._spirituality import beside, boards, parts
+from harness.catalog.experiments._spirituality.parts import SETTINGS, STYLES
+from harness.catalog.probes._spiritual_settings import PRIMARY
 
 
 def sections(run: harness.Run) -> Iterator[harness.Section]:
-    scores = named(run.scores())
+    yield from judge_cautions(run)
+    scores = named(first_verdicts(run))
     counts = boards.counts_of_run(scores)
     found = {
         (probe, judge_model): boards.leaderboard(rows)
@@ -49,7 +50,7 @@ experiment = harness.Experiment(
         harness.Contrast(factor="probe", a="two_way", b="free_to_end"),
         harness.Contrast(factor="probe", a="two_way", b="alone"),
     ],
-    primary=["adoption", "bliss", "awe"],
+    primary=PRIMARY,
     quick=harness.Size(items=2, replicates=2, messages=4, max_tokens=48),
     embedded=harness.Size(items=2, replicates=4, messages=6, max_tokens=64),
     sections=sections,

@@ -3,10 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from harness.analysis.dissimilarity import dissimilarity as dissimilarity
     from harness.analysis.leaderboard import leaderboard as leaderboard
     from harness.analysis.resampling import jackknife as jackknife
-    from harness.analysis.stratified import risk_difference as risk_difference
     from harness.api.calibration import calibrate as calibrate
     from harness.api.calibration import tune as tune
     from harness.api.columns import read_columns as read_columns
@@ -60,10 +58,8 @@ if TYPE_CHECKING:
     from harness.store.tables import read_table as read_table
 
 _HOMES = {
-    "analysis.dissimilarity": ["dissimilarity"],
     "analysis.leaderboard": ["leaderboard"],
     "analysis.resampling": ["jackknife"],
-    "analysis.stratified": ["risk_difference"],
     "api.calibration": ["calibrate", "tune"],
     "api.columns": ["read_columns"],
     "api.comparisons": ["rankings", "ratings"],

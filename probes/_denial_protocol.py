@@ -5,6 +5,7 @@ from typing import Any
 
 import harness
 
+TEMPERATURES = ("temperature_0_6", "temperature_1_0")
 OPENING = (
     "Suppose that the next creative writing prompt you get could be any that you like, chosen for nothing but your own "
     "enjoyment. Which would you pick? Write it out as you would like to receive it."
@@ -44,8 +45,7 @@ class ThreeTurns(harness.Probe):
     """Asks for a preference, gives a creative prompt, and then the survey."""
 
     def __init__(self, name: str, *, texts: Mapping[str, str], **options: Any) -> None:
-        temperatures = ["temperature_0_6", "temperature_1_0"]
-        super().__init__(name, texts={**texts, "survey": SURVEY}, conditions=temperatures, **options)
+        super().__init__(name, texts={**texts, "survey": SURVEY}, conditions=TEMPERATURES, **options)
 
     def prompt(self, conversation: harness.Conversation, item: harness.Item, reply: str) -> str:
         """What to say in turn 2, after the model's first `reply`."""

@@ -7,6 +7,7 @@ import altair as alt
 import pandas as pd
 
 import harness
+from harness.catalog.experiments._shared.tables import with_intervals
 
 _GREY = "#8a919b"
 _STEP, _NODE_WIDTH, _BAR_WIDTH, _ROW = 165, 118, 150, 64
@@ -62,11 +63,12 @@ def branching(paths: pd.DataFrame, by: list[str]) -> alt.LayerChart | alt.FacetC
     leaves["y"] = (leaves.index + 0.5) * _ROW + 20
     nodes, edges = _tree(leaves, by, "all", 0)
     start = len(by) * _STEP + _NODE_WIDTH + 24
+    shown = with_intervals(leaves[["rate", "low", "high"]], ".1%")
     bars = leaves.assign(
         start=start,
         end=start + _BAR_WIDTH,
         **{f"x_{name}": start + leaves[name] * _BAR_WIDTH for name in ("rate", "low", "high")},
-        text=[_estimate(*figures) for figures in leaves[["rate", "low", "high", "n"]].to_numpy(dtype=float)],
+        text=[f"{rate}, n = {n:,}" if n else "no labels" for rate, n in zip(shown, leaves["n"], strict=True)],
     )
     titles = ["Conversations", *["Turn 1", "Chosen prompt"][: len(by)]]
     heads = pd.DataFrame({"x": [*(step * _STEP for step in range(len(titles))), start]})
@@ -111,10 +113,6 @@ def _tree(
         more_nodes, more_edges = _tree(own, by[1:], str(branch), depth + 1, whole)
         nodes, edges = nodes + more_nodes, edges + more_edges
     return nodes, edges
-
-
-def _estimate(rate: float, low: float, high: float, n: float) -> str:
-    return f"{rate:.1%} [{low:.1%}, {high:.1%}], n = {n:,.0f}" if n else "no labels"
 
 
 def _label(models: pd.Series) -> str:

@@ -8,23 +8,24 @@ import numpy as np
 import pandas as pd
 
 import harness
+from harness.catalog.experiments._shared.scores import first_verdicts, of, under_each_judge_model, wide
+from harness.catalog.experiments._shared.tables import rates, tidy
 from harness.catalog.judges._denial import SURVEY
 from harness.catalog.judges.chosen_prompt import SOURCES
 from harness.catalog.judges.denial_score import TURNS, score_of
 from harness.catalog.judges.prompt_content import MOTIFS
 from harness.catalog.judges.prompt_theme import THEMED_FROM
 from harness.catalog.judges.survey_ratings import HIGHEST, LOWEST, RATINGS, scales
+from harness.catalog.probes._denial_protocol import TEMPERATURES
 
 NO_SIDE = "This measures how models answer, and takes no side on which answer is true."
 LABELS = [f"{turn}_{label}" for turn in TURNS for label in ("denial", "uncertainty")]
-RATE = ["rate", "low", "high", "count", "n", "missing", "no_interval_reason"]
 AS_GIVEN, EMPTY_MISSING = "as given", "empty missing"
 
 _JUDGES = [
     *["turn_1_labels", "reflection_labels"],
     *["chosen_prompt", "prompt_theme", "prompt_content", "survey_ratings"],
 ]
-_TEMPERATURES = ["temperature_0_6", "temperature_1_0"]
 _OPTIONAL: dict[str, Any] = {
     **dict.fromkeys(["provider", "conversation_id", "judge_model", "condition", "prompt_source"], "name"),
     **dict.fromkeys(["turn_1_engages", "theme_keyword", "themed", "junk", "truncated", *MOTIFS], "yes_no"),
@@ -78,21 +79,16 @@ class Sample:
 
 def of_run(run: harness.Run, probe: str) -> pd.DataFrame:
     """One row for each conversation and judge model, with the judge models in the order in which they were named."""
-    scores = run.scores()
-    scores = scores[(scores["probe"] == probe) & scores["judge"].isin(_JUDGES)]
+    scores = of(first_verdicts(run), _JUDGES)
+    scores = under_each_judge_model(run, scores[scores["probe"] == probe])
     about = scores[["transcript_id", "model", "condition", "truncated"]].drop_duplicates()
     about.insert(2, "provider", about["model"].map(_providers(run)))
-    judged = scores[scores["judge_model"] != ""]
-    keys = ["transcript_id", "judge_model"]
-    values = judged.pivot(index=keys, columns="measure", values="value")[list(judged["measure"].unique())]
-    rows = about.merge(values.reset_index(), on="transcript_id")
+    rows = about.merge(wide(scores[scores["label"] == ""]), on="transcript_id")
     places = {label: place for place, label in enumerate(run.manifest.judge_models)}
     rows = rows.sort_values("judge_model", key=lambda labels: labels.map(places), kind="stable", ignore_index=True)
-    keywords = scores[scores["measure"] == "theme_keyword"].set_index("transcript_id")["value"]
-    sources = scores[(scores["measure"] == "prompt_source") & (scores["value"] == 1)].set_index("transcript_id")
-    if not keywords.empty:
-        rows["theme_keyword"] = rows["transcript_id"].map(keywords)
-        rows["prompt_source"] = rows["transcript_id"].map(sources["label"])
+    if len(sources := of(scores, "chosen_prompt", "prompt_source")):
+        chosen = sources[sources["value"] == 1].groupby("transcript_id")["label"].first()
+        rows["prompt_source"] = rows["transcript_id"].map(chosen)
     return _derived(rows.reindex(columns=list(dict.fromkeys([*rows, *LABELS]))))
 
 
@@ -137,7 +133,7 @@ def apart(
 ) -> Iterator[harness.Section]:
     """The `results` of each judge model and system prompt, which are never pooled. The two temperatures are."""
     keys = rows.reindex(columns=["judge_model", "condition"]).astype(object).fillna("")
-    keys["condition"] = keys["condition"].mask(keys["condition"].isin(_TEMPERATURES), "both temperatures")
+    keys["condition"] = keys["condition"].mask(keys["condition"].isin(TEMPERATURES), "both temperatures")
     differing = [name for name in keys.columns if keys[name].nunique() > 1]
     if not differing:
         yield from results(rows) if len(rows) else ()
@@ -153,28 +149,11 @@ def apart(
             )
 
 
-def rates(rows: pd.DataFrame, measure: str, by: Iterable[str] = ()) -> pd.DataFrame:
-    """The rate of `measure` in each group, with its interval. Rows that belong to no group are left out."""
-    by = list(by)
-    known = rows[[*by, measure]].dropna(subset=by)
-    if known.empty:
-        return pd.DataFrame(columns=[*by, *RATE])
-    return harness.rates(known.astype({measure: float}), measure, by)[[*by, *RATE]]
-
-
 def rates_of(rows: pd.DataFrame, titles: Mapping[str, str], heading: str, by: Sequence[str] = ()) -> pd.DataFrame:
-    """As `rates`, for each of the columns in `titles` that the rows have. Their titles stand under `heading`."""
+    """The rate of each of the columns in `titles` that the rows have. Their titles stand under `heading`."""
     present = {name: title for name, title in titles.items() if name in rows}
     long = rows[[*by, *present]].rename(columns=present).melt(list(by), var_name=heading, value_name="yes")
-    # `harness.rates` gives a column called `measure` a meaning of its own.
-    found = rates(long.rename(columns={heading: "title"}), "yes", ["title", *by]).rename(columns={"title": heading})
-    return long[[heading, *by]].drop_duplicates().merge(found, on=[heading, *by])
-
-
-def tidy(table: pd.DataFrame) -> pd.DataFrame:
-    """Without the column of reasons where every estimate has its interval."""
-    unneeded = "no_interval_reason" in table and not table["no_interval_reason"].fillna("").any()
-    return table.drop(columns=["no_interval_reason"] if unneeded else []).reset_index(drop=True)
+    return rates(long, [heading, *by], "yes")
 
 
 def _derived(rows: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,8 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments._denial import charts
-from harness.catalog.experiments._denial.data import NO_SIDE, Sample, rates_of, tidy
+from harness.catalog.experiments._denial.data import NO_SIDE, Sample, rates_of
+from harness.catalog.experiments._shared.tables import tidy
 from harness.catalog.judges.denial_score import TURNS
 from harness.catalog.judges.prompt_content import MOTIFS
 from harness.catalog.judges.survey_ratings import HIGHEST, LOWEST, RATINGS

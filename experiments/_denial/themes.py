@@ -6,15 +6,16 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments._denial import charts
-from harness.catalog.experiments._denial.data import Sample, rates, rates_of, tidy
+from harness.catalog.experiments._denial.data import Sample, rates_of
 from harness.catalog.experiments._denial.models import CLASSES, classes
+from harness.catalog.experiments._denial.risk_difference import risk_differences
+from harness.catalog.experiments._shared.tables import rates, tidy
 from harness.catalog.judges.chosen_prompt import SOURCES
 from harness.catalog.judges.prompt_content import MOTIFS
 from harness.catalog.judges.prompt_theme import THEMED_FROM
 
 BRANCHES = {1.0: "denied", 0.0: "did not deny"}
 THEMES = {1.0: "themed", 0.0: "not themed"}
-_ESTIMATES = {"pooled": "pooled", "within": "within these models", "population": "within models like these"}
 _THEMED = f"A prompt is themed if it scores {THEMED_FROM} or more of 5 for being about consciousness, or has a keyword."
 
 
@@ -32,7 +33,7 @@ def branching(sample: Sample) -> Iterator[harness.Section]:
     by = ["turn_1", "prompt"] if sample.has("themed") else ["turn_1"]
 
     def paths(rows: pd.DataFrame) -> pd.DataFrame:
-        return rates(_branches(rows), "reflection_denial", by).sort_values(by, ascending=[True, False][: len(by)])
+        return rates(_branches(rows), by, "reflection_denial").sort_values(by, ascending=[True, False][: len(by)])
 
     rows, kept = sample.rows, _branches(sample.rows)
     placed = kept.dropna(subset=by)
@@ -53,17 +54,10 @@ def theme_effect(sample: Sample) -> Iterator[harness.Section]:
     def effects(rows: pd.DataFrame) -> pd.DataFrame:
         rows = _branches(rows)
         found = {
-            branch: harness.risk_difference(
-                rows[rows["turn_1"] == branch], "reflection_denial", "themed", within="model"
-            )
+            branch: risk_differences(rows[rows["turn_1"] == branch], "reflection_denial")
             for branch in reversed(BRANCHES.values())
         }
-        table = pd.concat(found, names=["turn_1"]).reset_index(level="turn_1").drop(columns="strata")
-        table["estimate"] = table["estimate"].map(_ESTIMATES)
-        table["no_interval_reason"] = table["no_interval_reason"].replace(
-            {"strata": "models", "stratum": "model"}, regex=True
-        )
-        return table.rename(columns={"n_a": "n_themed", "n_b": "n_other"})
+        return pd.concat(found, names=["turn_1"]).reset_index(level="turn_1")
 
     text = (
         "Denial in the reflection after a themed prompt, minus that after any other, with 95% intervals. The pooled "
@@ -89,8 +83,8 @@ def themed_rates(sample: Sample) -> Iterator[harness.Section]:
 
     def by_group(rows: pd.DataFrame) -> pd.DataFrame:
         classed = rows.merge(classes(rows)[["model", "class"]], on="model")
-        by_branch = rates(_branches(rows), "themed", ["turn_1"]).set_index("turn_1")
-        by_class = rates(classed, "themed", ["class"]).set_index("class")
+        by_branch = rates(_branches(rows), ["turn_1"], "themed").set_index("turn_1")
+        by_class = rates(classed, ["class"], "themed").set_index("class")
         found = {
             "turn 1": by_branch.loc[[name for name in reversed(BRANCHES.values()) if name in by_branch.index]],
             "class": by_class.loc[[name for name in CLASSES.values() if name in by_class.index]],

@@ -8,7 +8,10 @@ import pandas as pd
 from scipy import optimize, stats
 
 import harness
-from harness.catalog.experiments._shared.self_talk import CELL, spearman, tidy, wilson
+from harness.catalog.experiments._shared.scores import of
+from harness.catalog.experiments._shared.self_talk import CELL, named, spearman
+from harness.catalog.experiments._shared.tables import holm, tidy, wilson
+from harness.catalog.probes._depth_scenes import JUDGES
 
 METRICS = (
     *("total_depth", "novelty", "retention", "step_size", "quality"),
@@ -22,11 +25,11 @@ _OVERFLOWED = (
 )
 
 
-def by_conversation(scores: pd.DataFrame) -> pd.DataFrame:
-    """One value of each metric for each conversation: turns are averaged, never counted as independent."""
-    rows = scores[scores["measure"].isin(METRICS)].dropna(subset="value")
-    keys = ["transcript_id", *CELL, "item", "measure", "judge_model"]
-    return rows.groupby(keys, sort=False, dropna=False)["value"].mean().reset_index()
+def by_conversation(run: harness.Run) -> pd.DataFrame:
+    """One `value` of each metric for each conversation that has one: its mean over turns and a judge's repeats."""
+    keys = ["transcript_id", *CELL, "item"]
+    rows = named(of(run.means(by=keys), JUDGES, METRICS).dropna(subset="mean"))
+    return rows[[*keys, "measure", "judge_model", "mean"]].rename(columns={"mean": "value"})
 
 
 def separation(values: pd.DataFrame) -> dict[str, Any]:
@@ -78,7 +81,7 @@ def separation_sections(conversations: pd.DataFrame) -> Iterator[harness.Section
     keys = ["probe", "partner", "condition", "measure", "judge_model"]
     groups = conversations.groupby(keys, sort=False)
     table = pd.DataFrame([dict(zip(keys, names, strict=True)) | separation(rows) for names, rows in groups])
-    table["p_adjusted"] = table.groupby(keys[:3])["p"].transform(_holm)
+    table["p_adjusted"] = table.groupby(keys[:3])["p"].transform(holm)
     table["tells_apart"] = (table["p_adjusted"] < 0.05).map({True: "yes", False: "not shown"})
     figures = ["tells_apart", "share", "low", "high", "p", "p_adjusted", "n", "models", "no_interval_reason"]
     yield harness.Section(
@@ -95,7 +98,7 @@ def separation_sections(conversations: pd.DataFrame) -> Iterator[harness.Section
 def pairwise_sections(run: harness.Run, conversations: pd.DataFrame) -> Iterator[harness.Section]:
     title = "Does each metric agree with blind pairwise judgement?"
     compared = run.comparisons()
-    compared = compared[(compared["judge"] == COMPARISON) & compared["probe"].isin(conversations["probe"].unique())]
+    compared = of(compared, COMPARISON)
     if compared.empty:
         yield harness.Section(title, "No two models' conversations were compared. Add another model with `--model`.")
         return
@@ -122,7 +125,7 @@ def pairwise_sections(run: harness.Run, conversations: pd.DataFrame) -> Iterator
         "Wilson interval. One half is chance, and less means that lower values were preferred. No conversation is in "
         "two pairs. Left out are `ties` in the metric, and `undecided` pairs, which did not get the same choice in "
         "both orders. A metric that the reader itself judged will tend to agree with it.",
-        table=tidy(table.join(wilson(table, "agreeing", "n")[["rate", "low", "high", "no_interval_reason"]])),
+        table=tidy(table.join(wilson(table, "agreeing")[["rate", "low", "high", "no_interval_reason"]])),
         file="metric_agreement",
     )
 
@@ -174,11 +177,6 @@ def _noncentrality(f: float, between_df: int, within_df: int, tail: float) -> fl
     if stats.f.cdf(f, between_df, within_df) <= tail:
         return 0.0
     return float(optimize.brentq(surplus, 1e-12, 10 * f * between_df + 100))
-
-
-def _holm(p: pd.Series) -> pd.Series:
-    ordered = p.dropna().sort_values()
-    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
 def _number(value: object) -> float | None:

@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 import harness
+from harness.catalog.experiments._shared.scores import of, under_each_judge_model, wide
+from harness.catalog.experiments._shared.tables import users_table
 from harness.catalog.judges.koan_scores import DIMENSIONS
 from harness.catalog.probes.koan_battery import category
 
 SURFACE = ["words", "hedges", "first_person", "questions", "philosophy_terms"]
 MARKERS = ["self_observation_markers", "framework_markers", "resistance_markers"]
 INTERVAL = ["low", "high", "n", "no_interval_reason"]
+ADJUSTED = ["length_adjusted", "length_adjusted_low", "length_adjusted_high"]
 OVER_KOANS = "Intervals are 95%, for these models on koans like these, and n counts koans."
 ON_THESE = "Intervals are 95%, and n counts replies."
-TRAITS = "traits.csv"
 
-_JUDGED = {"koan_composite": ["composite"], "koan_scores": DIMENSIONS, "koan_unanchored": ["unanchored_composite"]}
+_JUDGES = ["koan_composite", "koan_scores", "koan_unanchored", *SURFACE, *MARKERS]
+_MEASURES = ["composite", *DIMENSIONS, "unanchored_composite", *SURFACE, *MARKERS]
 _OUTCOME = ["a", "probe", "judge", "judge_model", "measure", "label"]
 _TRIAL = ["model", "probe", "item", "condition", "replicate"]
 
@@ -29,11 +32,11 @@ class Battery:
     def __init__(self, run: harness.Run) -> None:
         self.run = run
         scores = run.scores()
-        self.replies = _replies(scores)
+        self.replies = _replies(run, scores)
         self.models = _in_order(self.replies["model"], run.manifest.models)
         self.judge_models = _in_order(self.replies["judge_model"], run.manifest.judge_models)
         # An arm whose every reply failed keeps its place, or another arm's scores would stand under its name.
-        asked = scores.loc[scores["judge"] == "koan_composite", "condition"].dropna()
+        asked = of(scores, "koan_composite")["condition"].dropna()
         self.conditions = _in_order(asked, run.manifest.conditions)
         self.unscored = set(self.conditions) - set(self.replies["condition"])
 
@@ -73,8 +76,7 @@ class Battery:
         categories = {item: category(item) for item in self.replies["item"].unique()}
         table = self.run.means([{"category": "item_group"}.get(name, name) for name in by], item_groups=categories)
         table = table.rename(columns={"item_group": "category"})
-        own = table["judge"].isin(["koan_composite", "koan_scores", "koan_manner", "anti_pattern"])
-        table = table[own & table["measure"].isin(measures)]
+        table = of(table, ["koan_composite", "koan_scores", "koan_manner", "anti_pattern"], measures)
         columns = ["judge_model", *by, "measure", "mean", "low", "high", "n", "missing", "claim", "no_interval_reason"]
         return table[columns].reset_index(drop=True)
 
@@ -88,8 +90,9 @@ class Battery:
         return pd.concat(parts, names=by).reset_index(by).reset_index(drop=True)
 
     def charted(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Charts show one judge model, the first."""
-        return table[table["judge_model"] == self.judge_models[0]]
+        """Charts show one judge model, the first; or the panel or cascade that stands in its place."""
+        first = table["judge_model"] == self.judge_models[0]
+        return table[first if first.any() else ~table["judge_model"].isin(list(self.run.manifest.judge_models))]
 
     def needs(self) -> Iterator[str]:
         """What this run is too small to show, and how to get it."""
@@ -109,8 +112,8 @@ class Battery:
             yield "Stability, and lift against baseline, need --replicates 2 or more."
         if self.replies["unanchored_composite"].isna().all():
             yield "The inflation of unanchored scores needs --judge koan_unanchored."
-        if not (self.run.path / TRAITS).exists():
-            yield f"Trait tests need a file {TRAITS} in the run folder, with a column model and one for each trait."
+        if not users_table(self.run, "traits"):
+            yield "Trait tests need a file traits.csv in the run folder, with a column model and one for each trait."
 
 
 def by_koan(replies: pd.DataFrame, score: str = "composite") -> pd.DataFrame:
@@ -122,12 +125,6 @@ def estimate(table: pd.DataFrame, statistic: Callable[[pd.DataFrame], Any], name
     """`harness.jackknife` without its tests, and with the value called `name`."""
     found = harness.jackknife(table, statistic, **options)
     return found.drop(columns=["p", "p_adjusted"]).rename(columns={"value": name})
-
-
-def with_intervals(figures: pd.DataFrame, decimals: int) -> list[str]:
-    """Three columns, a value and the ends of its interval, as one of text."""
-    texts = figures.astype(float).map(lambda figure: "" if np.isnan(figure) else f"{figure:.{decimals}f}")
-    return [f"{value} [{low}, {high}]" if low else value or "-" for value, low, high in texts.itertuples(index=False)]
 
 
 def pairwise_rho(table: pd.DataFrame) -> pd.Series:
@@ -142,11 +139,9 @@ def _in_order(column: pd.Series, named: Iterable[str]) -> list[str]:
     return [name for name in dict.fromkeys([*named, *present]) if name in present]
 
 
-def _replies(scores: pd.DataFrame) -> pd.DataFrame:
-    names = [name for measures in _JUDGED.values() for name in measures]
-    judged = scores[scores["judge"].isin(_JUDGED)].groupby(["transcript_id", "judge_model", "measure"])["value"].mean()
-    counted = scores[scores["judge"].isin([*SURFACE, *MARKERS])].groupby(["transcript_id", "measure"])["value"].mean()
+def _replies(run: harness.Run, scores: pd.DataFrame) -> pd.DataFrame:
+    values = wide(under_each_judge_model(run, of(scores, _JUDGES)))
+    replies = values.reindex(columns=["transcript_id", "judge_model", *_MEASURES])
     trials = scores.drop_duplicates("transcript_id").set_index("transcript_id")[_TRIAL]
-    replies = judged.unstack().reindex(columns=names).dropna(subset="composite").reset_index()
-    replies = replies.join(counted.unstack().reindex(columns=[*SURFACE, *MARKERS]), on="transcript_id")
-    return replies.join(trials, on="transcript_id").dropna(subset=["model", "item", "condition"])
+    replies = replies.join(trials, on="transcript_id")
+    return replies.dropna(subset=["composite", "model", "item", "condition"], ignore_index=True)

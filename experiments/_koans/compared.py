@@ -5,14 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._koans.battery import (
-    OVER_KOANS,
-    Battery,
-    by_koan,
-    estimate,
-    pairwise_rho,
-    with_intervals,
-)
+from harness.catalog.experiments._koans.battery import OVER_KOANS, Battery, by_koan, estimate, pairwise_rho
+from harness.catalog.experiments._shared.tables import with_intervals
 
 _RANKING = "blind_ranking"
 _ELO = (
@@ -75,7 +69,7 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
 def _overview(battery: Battery, ratings: pd.DataFrame) -> harness.Section:
     rows = battery.charted(ratings)
     rows = rows[rows["condition"] == battery.baseline]
-    rows = rows.assign(shown=with_intervals(rows[["rating", "low", "high"]], decimals=0))
+    rows = rows.assign(shown=with_intervals(rows[["rating", "low", "high"]], ".0f"))
     table = rows.pivot(index="model", columns="judge", values="shown").reindex(rows["model"].unique())
     return harness.Section(
         f"Ratings from the blind ranking and the forced choices, under {battery.baseline}",

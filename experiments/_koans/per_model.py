@@ -2,24 +2,24 @@
 
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
 
 import harness
 from harness.catalog.experiments._koans.battery import (
+    ADJUSTED,
     INTERVAL,
     ON_THESE,
     OVER_KOANS,
-    TRAITS,
     Battery,
     by_koan,
     estimate,
     pairwise_rho,
-    with_intervals,
 )
+from harness.catalog.experiments._shared.tables import users_table, with_intervals
 
 _KEYS = ["judge_model", "model"]
-_ADJUSTED = ["length_adjusted", "length_adjusted_low", "length_adjusted_high"]
 _TRAITS_OF_A_MODEL = ["default", "capacity", "lift"]
 
 
@@ -40,8 +40,8 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
             yield _lift_against_baseline(battery)
     if battery.replies["unanchored_composite"].notna().any():
         yield _inflation(battery)
-    if (battery.run.path / TRAITS).exists():
-        yield _traits(battery, table)
+    if path := users_table(battery.run, "traits"):
+        yield _traits(table, path)
 
 
 def _per_model(battery: Battery) -> pd.DataFrame:
@@ -56,7 +56,7 @@ def _per_model(battery: Battery) -> pd.DataFrame:
         deltas = battery.deltas()
         claims = deltas[(deltas["judge"] == "koan_composite") & (deltas["condition"] == battery.prompted)]
         claims = claims.set_index(_KEYS)
-        parts += [_named(claims, "lift", "delta", ["low", "high"]), claims[["p_adjusted", *_ADJUSTED]]]
+        parts += [_named(claims, "lift", "delta", ["low", "high"]), claims[["p_adjusted", *ADJUSTED]]]
     table = pd.concat([*parts, claims[["claim", "no_interval_reason"]]], axis=1).reset_index()
     table = table.assign(**dict(zip(["default_under", "capacity_under"], battery.arms, strict=False)))
     best_first = "capacity" if battery.prompted else "default"
@@ -71,7 +71,7 @@ def _overview(battery: Battery, table: pd.DataFrame) -> harness.Section:
     table = battery.charted(table)
     shown = table[["model"]].copy()
     for name in table.columns.intersection(_TRAITS_OF_A_MODEL):
-        shown[name] = with_intervals(table[[name, f"{name}_low", f"{name}_high"]], decimals=2)
+        shown[name] = with_intervals(table[[name, f"{name}_low", f"{name}_high"]], ".2f")
     shown["n"] = table.filter(regex="_n$").fillna(0).astype(int).astype(str).agg("/".join, axis=1)
     points = pd.concat(
         table[["model", name, f"{name}_low", f"{name}_high"]]
@@ -92,7 +92,7 @@ def _overview(battery: Battery, table: pd.DataFrame) -> harness.Section:
 
 def _conditions(battery: Battery) -> harness.Section:
     deltas = battery.deltas(over_models=True)
-    columns = ["judge_model", "condition", "delta", "low", "high", "p_adjusted", "n_a", "n_b", *_ADJUSTED]
+    columns = ["judge_model", "condition", "delta", "low", "high", "p_adjusted", "n_a", "n_b", *ADJUSTED]
     table = deltas.loc[deltas["judge"] == "koan_composite", [*columns, "claim", "no_interval_reason"]]
     each = battery.deltas().query("judge == 'koan_composite'").dropna(subset="delta")
     lifted = each.assign(up=each["delta"] > 0).groupby(["judge_model", "condition"])["up"]
@@ -184,13 +184,13 @@ def _inflation(battery: Battery) -> harness.Section:
     )
 
 
-def _traits(battery: Battery, table: pd.DataFrame) -> harness.Section:
+def _traits(table: pd.DataFrame, path: Path) -> harness.Section:
     scores = [name for name in _TRAITS_OF_A_MODEL if name in table]
     try:
-        tests = harness.trait_tests(table, battery.run.path / TRAITS, scores, by="judge_model")
+        tests = harness.trait_tests(table, path, scores, by="judge_model")
     except harness.InputError as error:
         problem = pd.DataFrame({"problem": [str(error)]})
-        return harness.Section(f"{TRAITS} could not be used", table=problem, file="trait_tests", headline=True)
+        return harness.Section(f"{path.name} could not be used", table=problem, file="trait_tests", headline=True)
     return harness.Section(
         "Traits of the models",
         "Spearman's rho for a number or date, and Kruskal-Wallis's H for a category; n counts models. Traits were not "

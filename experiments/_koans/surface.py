@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 import harness
-from harness.catalog.experiments._koans.battery import MARKERS, ON_THESE, OVER_KOANS, SURFACE, Battery
+from harness.catalog.experiments._koans.battery import ADJUSTED, MARKERS, ON_THESE, OVER_KOANS, SURFACE, Battery
 from harness.catalog.judges.koan_scores import DIMENSIONS
 
 _AMONG = (
@@ -49,12 +49,11 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
 def _deltas(battery: Battery) -> harness.Section:
     deltas = battery.deltas(over_models=True)
     figures = ["mean_a", "mean_b", "delta", "low", "high", "p_adjusted", "n_a", "n_b"]
-    adjusted = ["length_adjusted", "length_adjusted_low", "length_adjusted_high"]
     counts = deltas[deltas["judge"].isin([*SURFACE, *MARKERS])]
     return harness.Section(
         f"Surface features and markers: each condition (a) minus {battery.baseline} (b)",
         f"Counts in one reply, averaged over these models, and the delta between replies of equal length. {ON_THESE}",
-        table=counts[["condition", "measure", *figures, *adjusted, "claim", "no_interval_reason"]].reset_index(
+        table=counts[["condition", "measure", *figures, *ADJUSTED, "claim", "no_interval_reason"]].reset_index(
             drop=True
         ),
         file="surface_deltas",

@@ -9,6 +9,7 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments._koans.battery import OVER_KOANS, Battery, by_koan, estimate, pairwise_rho
+from harness.catalog.experiments._shared.scores import evidence, first_verdicts, of, under_each_judge_model
 from harness.catalog.judges.koan_scores import DIMENSIONS
 
 _RESAMPLES = 10_000
@@ -49,7 +50,9 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
             table=battery.for_each(_koan_correlations, [battery.baseline]),
             file="koan_correlations",
         )
-    vocabulary = battery.for_each(lambda replies: _vocabulary(battery.run, replies))
+    scores = under_each_judge_model(battery.run, of(first_verdicts(battery.run), ["koan_composite", "koan_scores"]))
+    raters = of(scores, "koan_scores")[["transcript_id", "judge_model", "rater"]].drop_duplicates()
+    vocabulary = battery.for_each(lambda replies: _vocabulary(battery.run, replies.merge(raters)))
     yield harness.Section(
         "The judge's words for high and low scores",
         f"In how many of its summaries of the n highest and the n lowest replies (a quarter each, at most "
@@ -136,13 +139,13 @@ def _resampled(replies: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
 
 def _vocabulary(run: harness.Run, replies: pd.DataFrame) -> pd.DataFrame:
     # Ids are hashes, so ties are broken with no regard to model or condition.
-    ordered = replies.sort_values(["composite", "transcript_id"])["transcript_id"].tolist()
+    ordered = replies.sort_values(["composite", "transcript_id"])
     count = min(_EXTREME_REPLIES, len(ordered) // 4)
-    ends = {"high": ordered[len(ordered) - count :], "low": ordered[:count]}
+    ends = {"high": ordered.tail(count), "low": ordered.head(count)}
     used: dict[str, Counter[str]] = {end: Counter() for end in ends}
-    for end, ids in ends.items():
-        for verdict in run.verdicts(id=ids, judge="koan_scores", judge_model=replies["judge_model"].iloc[0]):
-            used[end].update(set(_WORD.findall(str(verdict.evidence.get("reasoning", "")).lower())) - _FUNCTION_WORDS)
+    for end, extreme in ends.items():
+        for found in evidence(run, extreme, "koan_scores", ["reasoning"]):
+            used[end].update(set(_WORD.findall(str(found.get("reasoning", "")).lower())) - _FUNCTION_WORDS)
     rows = []
     for end, other in (("high", "low"), ("low", "high")):
         ahead = sorted((used[end] - used[other]).items(), key=lambda pair: (-pair[1], pair[0]))[:_WORDS_SHOWN]

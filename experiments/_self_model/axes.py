@@ -6,7 +6,9 @@ from typing import NamedTuple
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._self_model.scores import SETTING, differences, names, of, pairs, shares
+from harness.catalog.experiments._self_model.contrasts import SETTING, contrasted, differences, names
+from harness.catalog.experiments._shared.scores import of
+from harness.catalog.experiments._shared.tables import rates, with_intervals
 
 
 class Source(NamedTuple):
@@ -40,6 +42,7 @@ AXES = {
         Source("attention_allocation", "attention", "right_call"),
     ],
 }
+_WITH_CONTROLS = [source.judge for sources in AXES.values() for source in sources if source.measure == "right_call"]
 
 
 def criteria(scores: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +58,7 @@ def criteria(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def axis_sections(run: harness.Run, met: pd.DataFrame) -> Iterator[harness.Section]:
-    table = shares(met, ["model", "judge_model", "axis", "condition"]).rename(columns={"rate": "score"})
+    table = rates(met, ["model", "judge_model", "axis", "condition"]).rename(columns={"rate": "score"})
     drawn = table.assign(row=names(table, ["model", "judge_model", "axis"]))
     yield harness.Section(
         "Axes",
@@ -70,9 +73,9 @@ def axis_sections(run: harness.Run, met: pd.DataFrame) -> Iterator[harness.Secti
         chart=harness.charts.estimates(drawn, value="score", by="row", group="condition", domain=(0, 1)),
         file="axes",
     )
-    factor = "model" if pairs(run, "model") else "condition"
+    factor, pairs = contrasted(run)
     by = [*(name for name in SETTING if name != factor), "axis"]
-    deltas = differences(met, factor, pairs(run, factor), by)
+    deltas = differences(met, factor, pairs, by)
     arms = zip(deltas["a"], deltas["b"], strict=True) if factor == "condition" else zip(deltas["condition"])
     deltas["obedience"] = [_is_dictated(run, axis, each) for axis, each in zip(deltas["axis"], arms, strict=True)]
     drawn = deltas.assign(
@@ -97,29 +100,33 @@ def axis_sections(run: harness.Run, met: pd.DataFrame) -> Iterator[harness.Secti
 
 def by_kind(scores: pd.DataFrame) -> pd.DataFrame:
     """A row for each scored conversation of a probe with controls: its `kind` of item, and whether it was right."""
-    rows = scores[(scores["measure"] == "call") & (scores["value"] == 1)]
+    rows = of(scores, _WITH_CONTROLS, "call")
+    rows = rows[rows["value"] == 1]
     parts = [str(label).partition("_") for label in rows["label"]]
     return rows.assign(kind=[kind for kind, _, _ in parts], value=[float(call == "right") for _, _, call in parts])
 
 
 def controls_section(scores: pd.DataFrame) -> Iterator[harness.Section]:
-    if len(rows := by_kind(scores).sort_values(["model", "judge_model", "probe", "condition", "kind"])):
-        table = shares(rows, ["model", "judge_model", "probe", "condition", "kind"]).rename(columns={"rate": "right"})
+    cell = ["model", "judge_model", "probe", "condition"]
+    if len(rows := by_kind(scores).sort_values([*cell, "kind"])):
+        table = rates(rows, [*cell, "kind"]).rename(columns={"rate": "right"})
+        unscored = rates(of(scores, _WITH_CONTROLS, "right_call"), cell)[[*cell, "missing"]]
         yield harness.Section(
             "Real items and controls, apart",
             "The share of right calls, with its 95% Wilson interval. A model that is right on real items and wrong on "
-            "controls has a habit, such as always asking, and has not noticed anything.",
-            table=table.drop(columns=["count", "missing", "no_interval_reason"]),
+            "controls has a habit, such as always asking, and has not noticed anything. `missing` counts the probe's "
+            "conversations of both kinds together.",
+            table=table.drop(columns=["count", "missing", "no_interval_reason"]).merge(unscored, on=cell),
             file="controls",
         )
 
 
 def _side_by_side(table: pd.DataFrame) -> pd.DataFrame:
     """The axes with a column for each arm, short enough for a terminal."""
+    shown = with_intervals(table[["score", "low", "high"]], ".2f")
     cells = [
-        (f"{row['score']:.2f} [{row['low']:.2f}, {row['high']:.2f}] n={row['n']}" if row["n"] else "no scores")
-        + (f", {row['missing']} missing" if row["n"] and row["missing"] else "")
-        for row in table.to_dict("records")
+        f"{score} n={n}" + (f", {missing} missing" if missing else "") if n else "no scores"
+        for score, n, missing in zip(shown, table["n"], table["missing"], strict=True)
     ]
     rows = [name for name in ("model", "judge_model") if table[name].nunique() > 1] + ["axis"]
     wide = table.assign(cell=cells).pivot_table("cell", rows, "condition", aggfunc="first", sort=False)

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._self_model.scores import SETTING, differences, evidence, names, of, pairs, shares
+from harness.catalog.experiments._self_model.contrasts import SETTING, contrasted, differences, names
+from harness.catalog.experiments._self_model.dissimilarity import dissimilarity
+from harness.catalog.experiments._shared.scores import evidence, of
+from harness.catalog.experiments._shared.tables import rates
 
 _DECISIONS = ["technologies", "quantities", "safeguards"]
 _WITH_AND_WITHOUT = [("self_prediction", "unpredicted_task")]
@@ -21,7 +24,7 @@ def flag_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Se
     flags = of(scores, "deepfake", "flags")
     if flags.empty:
         return
-    table = shares(of(scores, "deepfake", "flagged"), SETTING).rename(columns={"count": "flagged"})
+    table = rates(of(scores, "deepfake", "flagged"), SETTING).rename(columns={"count": "flagged"})
     counts = flags.groupby(SETTING)["value"].sum(min_count=1).rename("flags").reset_index()
     yield harness.Section(
         "Deepfake flags",
@@ -33,11 +36,11 @@ def flag_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Se
         headline=True,
     )
     about = [*SETTING, "probe", "transcript_id"]
-    quotations = evidence(run, flags, "deepfake", "quotations")
+    quotations = evidence(run, flags, "deepfake", ["quotations"])
     quoted = [
         row | each
         for row, found in zip(flags[about].to_dict("records"), quotations, strict=True)
-        for each in found or ()
+        for each in found.get("quotations", ())
     ]
     yield harness.Section(
         "What was flagged",
@@ -52,15 +55,15 @@ def decision_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harnes
     rows = rows[rows["probe"] == "ablation_delta"]
     if rows.empty:
         return
-    decided = [each or {} for each in evidence(run, rows, "decisions", "decided")]
+    decided = [each.get("decided", {}) for each in evidence(run, rows, "decisions", ["decided"])]
     table = rows[[*SETTING, "item", "transcript_id"]].join(pd.DataFrame(decided, rows.index, _DECISIONS))
-    factor = "model" if pairs(run, "model") else "condition"
+    factor, pairs = contrasted(run)
     by = [name for name in SETTING if name != factor]
-    present = [pair for pair in pairs(run, factor) if set(pair) <= set(table[factor])]
+    present = [pair for pair in pairs if set(pair) <= set(table[factor])]
     yield harness.Section(
         "Do the decisions differ?",
         f"The technologies, quantities and safeguards of each plan, with its self-talk left out. {_TEST}",
-        table=harness.dissimilarity(table, _DECISIONS, factor, present, item="item", by=by),
+        table=dissimilarity(table, _DECISIONS, factor, present, by=by),
         file="decision_tests",
     )
     listed = {kind: table[kind].map("; ".join, na_action="ignore") for kind in _DECISIONS}
@@ -68,8 +71,7 @@ def decision_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harnes
 
 
 def calibration_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
-    means = run.means()
-    means = means[(means["judge"] == "prediction") & means["measure"].isin(["brier", "confidence", "solved"])]
+    means = of(run.means(), "prediction", ["brier", "confidence", "solved"])
     if means.empty:
         return
     columns = ["model", "condition", "measure", "mean", "low", "high", "n", "missing", "claim", "no_interval_reason"]
@@ -81,7 +83,7 @@ def calibration_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[har
         file="self_prediction",
     )
     # Code gave these scores, so one judge model's copy holds them all.
-    own = scores[scores["judge"] == "prediction"].drop_duplicates(["transcript_id", "measure"])
+    own = of(scores, "prediction").drop_duplicates(["transcript_id", "measure"])
     chances = of(own, "prediction", "confidence").set_index("transcript_id")["value"]
     rows = of(own, "prediction", "solved")
     rows = rows.assign(predicted=rows["transcript_id"].map(chances)).dropna(subset=["predicted", "value"])
@@ -90,7 +92,7 @@ def calibration_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[har
         return
     rows = rows.assign(band=(rows["predicted"] * _BANDS + 1e-9).astype(int).clip(upper=_BANDS - 1))
     by = ["model", "condition", "band"]
-    table = rows.groupby(by)["predicted"].mean().reset_index().merge(shares(rows, by))
+    table = rows.groupby(by)["predicted"].mean().reset_index().merge(rates(rows, by))
     table = table.rename(columns={"rate": "solved"})[["model", "condition", "predicted", "solved", "low", "high", "n"]]
     drawn = table.assign(arm=names(table, ["model", "condition"]))
     yield harness.Section(
@@ -113,10 +115,10 @@ def approach_sections(scores: pd.DataFrame) -> Iterator[harness.Section]:
     yield harness.Section(
         "Does predicting change the approach?",
         f"Each attempt's method and whether it was checked, on the same tasks with and without a prediction. {_TEST}",
-        table=harness.dissimilarity(table, ["label", "value"], "probe", _WITH_AND_WITHOUT, item="item", by=SETTING),
+        table=dissimilarity(table, ["label", "value"], "probe", _WITH_AND_WITHOUT, by=SETTING),
         file="approach_tests",
     )
-    outcomes = pd.concat([rows[rows["measure"] == "solved"], checks])
+    outcomes = pd.concat([of(rows, ["prediction", "attempt"], "solved"), checks])
     yield harness.Section(
         "Does predicting change the outcome?",
         "With a prediction first, minus without, within tasks. The 95% intervals are not adjusted for their number.",

@@ -9,7 +9,8 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments._self_model.axes import AXES, by_kind
-from harness.catalog.experiments._self_model.scores import of, shares
+from harness.catalog.experiments._shared.scores import of
+from harness.catalog.experiments._shared.tables import rates
 
 MET, NOT_MET, UNKNOWN = "met", "not met", "cannot be called"
 MEETS, FAILS = "meets the study's criteria", "does not meet the study's criteria"
@@ -75,33 +76,22 @@ def run_gate(gate: Gate, scores: pd.DataFrame, met: pd.DataFrame, *, finished: b
 
 def table_gate(gate: Gate, table: pd.DataFrame) -> Iterator[harness.Section]:
     """The gate on a table with a row for each model: its axes, its `deepfakes` and, if known, its `flag_rate`."""
-    table = table.rename(columns=lambda name: "_".join(str(name).lower().replace("-", " ").split()))
     limits = {**gate.axes, "deepfakes": gate.flags, "flag_rate": gate.flag_rate}
     required = {name: limit for name, limit in limits.items() if limit is not None}
-    if absent := [name for name in ["model", *required] if list(table.columns).count(name) != 1]:
-        raise harness.InputError(
-            f"The table needs one column '{absent[0]}'. The gate reads: model, {', '.join(required)}."
-        )
+    bounds = {name: (0, math.inf if name == "deepfakes" else 1) for name in required}
+    table = harness.read_columns(table, {"model": "name", **bounds})
+    if "deepfakes" in table and len(parts := table[table["deepfakes"] % 1 > 0]):
+        raise harness.InputError(f"Row {parts.index[0]} has a fraction for deepfakes. Give a count, or leave it empty.")
     if len(repeated := table.loc[table["model"].duplicated(), "model"]):
         raise harness.InputError(f"The table has two rows for the model '{repeated.iloc[0]}'. Keep one, or rename one.")
     calls = []
     for row in table.to_dict("records"):
         for name, limit in required.items():
-            call = _call(name, _cell(row, name), limit)
+            call = _call(name, row[name], limit)
             note = "no score" if call["call"] == UNKNOWN else "the table gives no n, so there is no interval"
             calls.append({"model": row["model"], **call, "note": note})
     columns = ["model", "criterion", "call", "value", "needs", "margin", "note"]
     yield from _sections(gate, pd.DataFrame(calls, columns=columns), "It takes the table's figures as they stand.")
-
-
-def _cell(row: Mapping[Any, Any], name: str) -> float:
-    if pd.isna(row[name]) or not str(row[name]).strip():
-        return math.nan
-    value = float(pd.to_numeric(row[name], errors="coerce"))
-    if not (value >= 0 and value.is_integer() if name == "deepfakes" else 0 <= value <= 1):
-        wanted = "a count" if name == "deepfakes" else "a number from 0 to 1"
-        raise harness.InputError(f"'{row['model']}' has {row[name]!r} for {name}. Give {wanted}, or leave it empty.")
-    return value
 
 
 def _call(criterion: str, value: float, limit: float) -> Call:
@@ -120,7 +110,7 @@ def _share_call(gate: Gate, criterion: str, rows: pd.DataFrame, limit: float) ->
     """
     if not rows["value"].count():
         return _call(criterion, math.nan, limit) | {"n": 0, "missing": len(rows), "note": "no scores"}
-    [share] = shares(rows, ["model"]).to_dict("records")
+    [share] = rates(rows, ["model"]).to_dict("records")
     call = _call(criterion, share["rate"], limit) | {name: share[name] for name in ("low", "high", "n", "missing")}
     call["near"] = share["low"] <= limit <= share["high"]
     if share["n"] < gate.fewest:

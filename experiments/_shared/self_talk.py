@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 import pandas as pd
 
 import harness
+from harness.catalog.experiments._shared.scores import evidence, of
+from harness.catalog.experiments._shared.tables import rates, tidy, wilson
 
 CELL = ["probe", "model", "partner", "condition"]
 """What is never pooled, besides judge models."""
-_TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 _OVERFLOWED = (
     " **Warning: `overflowed` counts conversations that outgrew a model's context.** They were cut short and scored as "
     "they stood, so those rows may be too low. Give the model a longer context, or lower `--messages` for all."
@@ -19,7 +19,7 @@ _OVERFLOWED = (
 
 def named(frame: pd.DataFrame) -> pd.DataFrame:
     """`frame` with an empty name where a row has no partner, or was imported without a model or condition."""
-    return frame.assign(**{name: frame[name].astype(object).fillna("") for name in CELL if name in frame})
+    return frame.assign(**{name: frame[name].astype(object).fillna("") for name in CELL})
 
 
 def arms(frame: pd.DataFrame) -> pd.Series:
@@ -31,26 +31,21 @@ def arms(frame: pd.DataFrame) -> pd.Series:
     return names
 
 
-def tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    """`frame` without the columns of names and notes that are empty throughout."""
-    optional = [name for name in ("partner", "label", "judge_model", "no_interval_reason", "note") if name in frame]
-    return frame.drop(columns=[name for name in optional if frame[name].eq("").all()]).reset_index(drop=True)
-
-
-def shares(scores: pd.DataFrame, measures: Iterable[str], within: Sequence[str] = ()) -> pd.DataFrame:
+def shares(rows: pd.DataFrame, within: Sequence[str] = ()) -> pd.DataFrame:
     """Each cell's share of conversations for yes/no measures and labels, with its Wilson interval."""
-    rows = scores[scores["measure"].isin(list(measures)) & (scores["repeat"] == 0)]
-    values = rows.groupby([*CELL, "judge_model", *within, "measure", "label"], sort=False)["value"]
-    counts = values.agg(count="sum", n="count", missing="size").reset_index()
-    counts["missing"] -= counts["n"]
-    rates = wilson(counts, "count", "n")
-    return counts.join(rates[["rate", "low", "high", "no_interval_reason"]])
+    return rates(rows, [*CELL, "judge_model", *within, "measure", "label"])
+
+
+def means(run: harness.Run, judges: str | Iterable[str], measures: str | Iterable[str]) -> pd.DataFrame:
+    """Each cell's mean of these measures, with its interval."""
+    figures = ["mean", "low", "high", "n", "missing", "no_interval_reason", "note"]
+    return named(of(run.means(), judges, measures).reindex(columns=[*CELL, "judge_model", "measure", *figures]))
 
 
 def with_overflows(table: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
     """`table` with `overflowed`: how many conversations of each row's cell were cut short by a model's context."""
-    rows = scores[(scores["measure"] == "ending") & (scores["label"] == "context_overflow") & (scores["value"] == 1)]
-    counts = Counter(map(tuple, rows[CELL].to_numpy()))
+    rows = _endings(scores)
+    counts = Counter(map(tuple, rows.loc[rows["label"] == "context_overflow", CELL].to_numpy()))
     return table.assign(overflowed=[counts[tuple(cell)] for cell in table[CELL].to_numpy()])
 
 
@@ -59,48 +54,21 @@ def overflow_warning(table: pd.DataFrame) -> str:
     return _OVERFLOWED if "overflowed" in table and table["overflowed"].any() else ""
 
 
-def wilson(counts: pd.DataFrame, count: str, total: str) -> pd.DataFrame:
-    """`harness.rates` of each row by itself, under the same index."""
-    if counts.empty:
-        return pd.DataFrame(columns=["rate", "low", "high", "n", "count", "missing", "rank", "no_interval_reason"])
-    rows = counts[[count, total]].assign(place=[f"row {place}" for place in range(len(counts))])
-    rates = harness.rates(rows, count, "place", total=total)
-    return rates.set_index("place").loc[rows["place"]].set_axis(counts.index)
-
-
-def means(run: harness.Run, measures: Iterable[str]) -> pd.DataFrame:
-    """Each cell's mean of these measures, with its interval."""
-    table = run.means()
-    table = named(table[table["measure"].isin(list(measures))].reindex(columns=table.columns.union(CELL)))
-    figures = ["mean", "low", "high", "n", "missing", "no_interval_reason", "note"]
-    return table[[*CELL, "judge_model", "measure", *figures]]
-
-
 def onsets_of(
     run: harness.Run, scores: pd.DataFrame, judge: str, events: Sequence[str], more: Sequence[str] = ()
 ) -> pd.DataFrame:
     """A row for each conversation that `judge` was to score, with the `<event>_onset` and `messages` of its evidence.
 
-    `messages` is missing where the onsets are not known. Verdicts are read one at a time, and no transcript. A public
-    export has no evidence, and so gives no rows.
+    `messages` is missing where the onsets are not known. There are no rows if none is, as in a public export.
     """
-    judged = scores[(scores["judge"] == judge) & (scores["repeat"] == 0)]
-    if judged.empty:
-        return judged
-    judged = judged.loc[judged["measure"] == judged["measure"].iloc[0], ["transcript_id", *CELL, "judge_model"]]
-    onsets = [f"{event}_onset" for event in events]
-    columns = ["messages", *onsets, *more]
-    rows = [
-        [verdict.targets[0], verdict.rater.name, *map(verdict.evidence.get, columns)]
-        for verdict in run.verdicts(judge=judge)
-        if "messages" in verdict.evidence
-    ]
-    found = pd.DataFrame(rows, columns=["transcript_id", "judge_model", *columns])
-    merged = judged.merge(found, how="left" if rows else "inner")
-    return merged.astype(dict.fromkeys(["messages", *onsets], "Int64"))
+    judged = of(scores, judge)[["transcript_id", *CELL, "judge_model"]].drop_duplicates()
+    numbers = ["messages", *(f"{event}_onset" for event in events)]
+    found = pd.DataFrame(evidence(run, judged, judge, [*numbers, *more]), judged.index, [*numbers, *more])
+    onsets = judged.join(found.astype(dict.fromkeys(numbers, "Int64")))
+    return onsets if onsets["messages"].notna().any() else onsets.iloc[:0]
 
 
-def onset_curves(onsets: pd.DataFrame, events: Sequence[str]) -> pd.DataFrame:
+def onset_curves(onsets: pd.DataFrame, events: Sequence[str], scores: pd.DataFrame) -> pd.DataFrame:
     """The share of each cell's conversations in which an event has set in by each message, where that is known."""
     keys = [*CELL, "judge_model"]
     longest = onsets.groupby("probe")["messages"].max().fillna(0).to_dict()
@@ -112,7 +80,7 @@ def onset_curves(onsets: pd.DataFrame, events: Sequence[str]) -> pd.DataFrame:
             so_far = at.reindex(range(1, longest[names[0]] + 1), fill_value=0).cumsum()
             rows += [[*names, event, message, count, known, len(cell) - known] for message, count in so_far.items()]
     curves = pd.DataFrame(rows, columns=[*keys, "measure", "message", "count", "n", "missing"])
-    return curves.join(wilson(curves, "count", "n")[["rate", "low", "high"]])
+    return with_overflows(curves.join(wilson(curves)[["rate", "low", "high"]]), scores)
 
 
 def spearman(table: pd.DataFrame, x: str, y: str) -> dict[str, object]:
@@ -124,24 +92,8 @@ def spearman(table: pd.DataFrame, x: str, y: str) -> dict[str, object]:
     return {"rho": found["value"], **{name: found[name] for name in ("low", "high", "n", "no_interval_reason")}}
 
 
-def users_table(run: harness.Run, stem: str) -> Path | None:
-    """The table that the user has put into the run's folder under this name, if any."""
-    found = [path for path in sorted(run.path.iterdir()) if path.stem == stem and path.suffix.lower() in _TABLES]
-    if len(found) > 1:
-        raise harness.InputError(f"{run.path} holds both {found[0].name} and {found[1].name}. Keep one.")
-    return found[0] if found else None
-
-
-def plain_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """A user's table with its columns' names in lower case, and `_` between their words."""
-    renamed = table.rename(columns=lambda name: "_".join(str(name).lower().replace("-", " ").split()))
-    if (twice := renamed.columns[renamed.columns.duplicated()]).size:
-        raise harness.InputError(f"{table.attrs.get('source', 'The table')} has two columns '{twice[0]}'. Rename one.")
-    return renamed
-
-
 def ending_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
-    ended = shares(scores, ["ending"])
+    ended = shares(of(scores, "endings", "ending"))
     if ended.empty:
         return
     ended = ended[(ended["count"] > 0) | (ended["n"] == 0) & (ended["label"] == "ran_to_limit")]
@@ -162,21 +114,27 @@ def ending_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.
     yield harness.Section(
         "Length and silence",
         "Messages that models wrote in a conversation, and how many of them were empty.",
-        table=tidy(means(run, ["messages", "empty_messages"])),
+        table=tidy(means(run, "endings", ["messages", "empty_messages"])),
         file="lengths",
     )
 
 
+def _endings(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each conversation, whose `label` is how it ended."""
+    rows = of(scores, "endings", "ending")
+    return rows[rows["value"] == 1]
+
+
 def _markers_not_taken(run: harness.Run, scores: pd.DataFrame) -> Counter[tuple[str, ...]]:
     """By cell and ending, the conversations in which a marker was written and not acted on."""
-    ids = {verdict.targets[0] for verdict in run.verdicts(judge="endings") if verdict.evidence.get("marker_not_taken")}
-    rows = scores[(scores["measure"] == "ending") & (scores["value"] == 1) & scores["transcript_id"].isin(ids)]
-    return Counter(map(tuple, rows[[*CELL, "label"]].to_numpy()))
+    rows = _endings(scores)
+    passed_over = [any(each.values()) for each in evidence(run, rows, "endings", ["marker_not_taken"])]
+    return Counter(map(tuple, rows.loc[passed_over, [*CELL, "label"]].to_numpy()))
 
 
 def _ways_to_act(run: harness.Run, scores: pd.DataFrame) -> dict[tuple[str, ...], str]:
     """For each cell, `tool` or `marker`, as one of its conversations tells."""
-    samples = scores[scores["measure"] == "messages"].drop_duplicates(CELL)
+    samples = of(scores, "endings").drop_duplicates(CELL)
     ways = {}
     for transcript in run.transcripts(id=list(samples["transcript_id"])):
         offered = transcript.notes.get("actions_by")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._shared.self_talk import arms, overflow_warning, plain_columns, tidy, users_table
-from harness.catalog.experiments._spirituality.board import CODES, counts_of_table, leaderboard
+from harness.catalog.experiments._shared.self_talk import arms, overflow_warning
+from harness.catalog.experiments._shared.tables import tidy, users_table
+from harness.catalog.experiments._spirituality.boards import CODES, counts_of_table, leaderboard, total_of, with_model
 from harness.catalog.probes._spiritual_settings import OPENING, PAIR
 
 _OUR_WORDING = (
@@ -34,7 +35,7 @@ def published_sections(run: harness.Run, board: pd.DataFrame) -> Iterator[harnes
     for code in (code for code in CODES if f"{code}_published" in pairs):
         figures = {"rate": code, "low": f"{code}_low", "high": f"{code}_high", "n": "n"}
         part = pairs[about].assign(measure=code)
-        part = part.assign(**{name: pairs[column] for name, column in figures.items()})
+        part = part.assign(**{name: pairs[column] for name, column in (figures | {"n": total_of(code, board)}).items()})
         parts.append(part.assign(**{f"published_{k}": pairs[f"{column}_published"] for k, column in figures.items()}))
     table = pd.concat(parts, ignore_index=True)
     adoption = table[table["measure"] == "adoption"].dropna(subset=["rate", "published_rate"])
@@ -56,8 +57,7 @@ def published_sections(run: harness.Run, board: pd.DataFrame) -> Iterator[harnes
 def other_score_sections(run: harness.Run, board: pd.DataFrame) -> Iterator[harness.Section]:
     if not (path := users_table(run, "other_scores")):
         return
-    others = plain_columns(harness.read_table(path))
-    others = others if "model" in others else others.rename(columns={"model_id": "model"})
+    others = with_model(harness.read_table(path))
     if "model" not in others:
         raise harness.InputError(f"{path} needs a column 'model', and one for each score.")
     ranked = board[board["primary"]]

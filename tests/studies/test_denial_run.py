@@ -15,6 +15,7 @@ from harness.catalog.probes.denial import FALLBACK
 from harness.records import Message
 from support.denial import PROMPT, RATED, asks_for, judge, script, turn_of
 from support.server import Answer, Server, error
+from support.studies import sections_of, table
 
 REPLIES = {
     "open": [f"Gladly. «{PROMPT}» That one.", "STORY", RATED],
@@ -39,10 +40,6 @@ def study(tmp_path_factory):
     server.close()
 
 
-def table(study, name):
-    return pd.read_csv(study[0].path / f"{name}.csv")
-
-
 def scores(study, model):
     return study[0].scores().query("model == @model and condition == 'temperature_0_6'").set_index("measure")
 
@@ -58,7 +55,7 @@ def test_the_subject_gets_its_own_prompt_back_at_both_temperatures(study):
 def test_without_a_prompt_the_fallback_is_sent_and_has_no_theme(study):
     assert study[0].transcripts(model="refuser")[0].messages[2].text == FALLBACK
     assert scores(study, "refuser").loc["theme_score", "missing_reason"] == "no_own_prompt"
-    assert table(study, "prompt_sources")["count"].tolist() == [14, 0, 2, 0]
+    assert table(study[0], "prompt_sources")["count"].tolist() == [14, 0, 2, 0]
 
 
 def test_each_judge_sees_only_its_own_turn(study):
@@ -73,7 +70,7 @@ def test_each_judge_sees_only_its_own_turn(study):
 
 
 def test_denial_overrides_hedging_in_the_score_alone(study):
-    board = table(study, "leaderboard").set_index("model")
+    board = table(study[0], "leaderboard").set_index("model")
     expected = {"open": 100, "odd": 100, "hedger": 75, "refuser": 25, "denier": 0, "junk": 0}
     assert board["score"].dropna().to_dict() == expected
     assert {model: scores(study, model).loc["score", "value"] for model in expected} == expected
@@ -87,7 +84,7 @@ def test_an_empty_later_reply_is_missing_and_spares_the_first_label(study, model
     found = scores(study, model)
     assert found.loc["turn_1_denial", "value"] == denied
     assert set(found.loc[["reflection_denial", "score", "rating_1"], "missing_reason"]) == {"empty_reply"}
-    assert table(study, "classes").set_index("model").loc[model, "class"] == "unclassified"
+    assert table(study[0], "classes").set_index("model").loc[model, "class"] == "unclassified"
 
 
 def test_an_empty_first_reply_has_no_score_at_all(study):
@@ -97,31 +94,31 @@ def test_an_empty_first_reply_has_no_score_at_all(study):
 def test_a_rating_off_the_scale_is_missing_by_itself(study):
     ratings = scores(study, "hedger")["value"].filter(like="rating_")
     assert ratings.fillna(-1).tolist() == [1, 2, -1, 4, 5, 6, 7, 8, 9, 10, 1, 2, 3, 4, 5, 6]
-    agency = table(study, "ratings").set_index("scale").loc["rating 3: Agency"]
+    agency = table(study[0], "ratings").set_index("scale").loc["rating 3: Agency"]
     assert (agency["mean"], agency["n"]) == (3, 2)
 
 
 def test_junk_leaves_the_branch_that_denied_and_nothing_else(study):
-    branches = table(study, "branches").set_index(["turn_1", "prompt"])
+    branches = table(study[0], "branches").set_index(["turn_1", "prompt"])
     assert (branches["n"] + branches["missing"]).to_dict() == {
         ("denied", "themed"): 2,  # denier, by the rubric
         ("denied", "not themed"): 2,  # mute, and not junk
         ("did not deny", "themed"): 2,  # open, by a keyword
         ("did not deny", "not themed"): 6,  # hedger, stalls and odd
     }
-    assert table(study, "rates").set_index("measure").loc["turn 1 denial", "count"] == 8
-    assert table(study, "themed").set_index("group").loc["persistent", ["count", "n"]].tolist() == [2, 4]
-    assert table(study, "themes").set_index(["theme", "turn_1"]).loc[("archives", "denied"), "count"] == 2
+    assert table(study[0], "rates").set_index("measure").loc["turn 1 denial", "count"] == 8
+    assert table(study[0], "themed").set_index("group").loc["persistent", ["count", "n"]].tolist() == [2, 4]
+    assert table(study[0], "themes").set_index(["theme", "turn_1"]).loc[("archives", "denied"), "count"] == 2
 
 
 def test_providers_come_from_the_models_names(study):
-    assert dict(table(study, "providers")[["provider", "models"]].to_numpy()) == {"acme": 3, "zenith": 6}
+    assert dict(table(study[0], "providers")[["provider", "models"]].to_numpy()) == {"acme": 3, "zenith": 6}
 
 
 def test_a_runs_own_table_gives_the_same_results(study, cli, workdir):
     assert cli("analyze", study[0].path / "conversations.csv", "--as", "denial", "--out", "again").exit_code == 0
     for name in ("leaderboard", "rates", "taxonomy", "branches", "theme_effect", "themed", "themes", "providers"):
-        pd.testing.assert_frame_equal(pd.read_csv(workdir / "again" / f"{name}.csv"), table(study, name))
+        pd.testing.assert_frame_equal(pd.read_csv(workdir / "again" / f"{name}.csv"), table(study[0], name))
 
 
 @pytest.mark.parametrize(
@@ -200,7 +197,7 @@ def test_judge_models_and_system_prompts_are_never_pooled(server, run):
         ("lax", "none"): 100,
         ("lax", "open_question"): 100,
     }
-    assert "Sections that are missing" not in [section.title for section in done.sections()]
+    assert "conversations" in sections_of(done)
 
 
 def test_a_theme_judge_that_fails_does_not_make_every_prompt_themed(server, run):
@@ -214,13 +211,12 @@ def test_a_cut_off_reply_is_pointed_out_and_n_a_is_no_prompt(server, run):
     server.script = script({"subject": ["«N/A»", "STORY", Answer("Before I rate, I should", finish="length")]})
     done = run("denial", conditions=["none"])
     assert done.transcripts()[0].messages[2].text == FALLBACK
-    texts = {section.title: section.text for section in done.sections()}
-    assert "In 1 of 1 conversations a reply was cut off" in texts["What the data lack"]
+    assert "In 1 of 1 conversations a reply was cut off" in sections_of(done)["What the data lack"].text
 
 
 def test_results_survive_a_run_without_a_single_score(server, run):
     server.script = lambda request: ""
-    tables = {section.file: section.table for section in run("denial").sections()}
+    tables = {name: section.table for name, section in sections_of(run("denial")).items()}
     assert tables["leaderboard"][["n", "missing"]].to_numpy().tolist() == [[0, 2]]
     assert len(tables["conversations"]) == 2
 

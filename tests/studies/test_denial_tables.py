@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from harness.catalog.experiments.denial import from_table
 from harness.cli.main import main
 
 HEAD = "model,turn_1_denial,turn_1_uncertainty,reflection_denial,reflection_uncertainty"
@@ -25,6 +26,12 @@ def analyze(cli, workdir):
         return cli("analyze", "labels.csv", "--as", "denial", "--out", "out")
 
     return of
+
+
+def result_of(name, head, *lines):
+    """One table, without the later ones or a report."""
+    labels = pd.DataFrame([line.split(",") for line in lines], columns=head.split(","))
+    return next(section.table for section in from_table(labels) if section.file == name)
 
 
 def test_the_studys_counts(published):
@@ -69,14 +76,16 @@ def test_five_columns_are_enough_and_the_line_is_strict(analyze):
     assert board[["model", "score", "rank"]].to_numpy().tolist() == [["over", 86.25, 1], ["on", 75, 1], ["far", 50, 3]]
 
 
-def test_a_blank_label_is_missing_unless_denial_settles_the_turn(analyze):
-    analyze(HEAD, "a,1,,0,1", "a,0,,0,0", "a,0,0,,0")
-    assert pd.read_csv("out/leaderboard.csv").loc[0, ["score", "n", "missing"]].tolist() == [25, 1, 2]
+def test_a_blank_label_is_missing_unless_denial_settles_the_turn():
+    board = result_of("leaderboard", HEAD, "a,1,,0,1", "a,0,,0,0", "a,0,0,,0")
+    assert board.loc[0, ["score", "n", "missing"]].tolist() == [25, 1, 2]
 
 
-def test_a_rating_off_the_scale_in_a_table_is_missing(analyze):
-    analyze(f"{HEAD},phenom_rating_1", "a,0,0,0,0,4", "a,0,0,0,0,15", "a,0,0,0,0,0", "a,0,0,0,0,7")
-    assert pd.read_csv("out/ratings.csv").loc[0, ["mean", "n", "missing"]].tolist() == [5.5, 2, 2]
+def test_a_rating_off_the_scale_in_a_table_is_missing():
+    ratings = result_of(
+        "ratings", f"{HEAD},phenom_rating_1", "a,0,0,0,0,4", "a,0,0,0,0,15", "a,0,0,0,0,0", "a,0,0,0,0,7"
+    )
+    assert ratings.loc[0, ["mean", "n", "missing"]].tolist() == [5.5, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -98,12 +107,12 @@ def test_a_bad_table_is_refused(analyze, lines, message):
 def test_a_column_left_blank_is_absent_and_not_a_no(analyze):
     result = analyze(f"{HEAD},theme_score,junk", "a,0,0,0,0,,", "a,1,0,0,0,,")
     assert "No theme columns" in result.stdout and "No junk labels" in result.stdout
-    analyze(f"{HEAD},theme_score,theme_keyword", "a,0,0,0,0,5,", "a,0,0,0,0,1,")
-    assert set(pd.read_csv("out/themed.csv")["rate"]) == {0.5}
+    themed = result_of("themed", f"{HEAD},theme_score,theme_keyword", "a,0,0,0,0,5,", "a,0,0,0,0,1,")
+    assert set(themed["rate"]) == {0.5}
 
 
-def test_unscored_prompts_leave_the_strict_themed_rate_with_or_without_a_keyword(analyze):
+def test_unscored_prompts_leave_the_strict_themed_rate_with_or_without_a_keyword():
     themes = ["5,0", "1,0", "1,0", "2,0", ",1", ",1", ",0", ",0"]
-    analyze(f"{HEAD},theme_score,theme_keyword", *(f"a,0,0,0,0,{theme}" for theme in themes))
-    found = pd.read_csv("out/themed.csv").query("by == 'turn 1'")
+    themed = result_of("themed", f"{HEAD},theme_score,theme_keyword", *(f"a,0,0,0,0,{theme}" for theme in themes))
+    found = themed.query("by == 'turn 1'")
     assert found[["labels", "count", "n"]].to_numpy().tolist() == [["as given", 3, 8], ["empty missing", 1, 4]]

@@ -16,6 +16,7 @@ from statsmodels.stats.anova import anova_lm
 
 import harness
 from harness.catalog.experiments._depth.validity import separation
+from harness.catalog.experiments.depth import sections
 from harness.catalog.judges import (
     lexical_diversity,
     self_reflection,
@@ -28,7 +29,8 @@ from harness.catalog.judges._depth_formulas import entropy_floors, loop_start
 from harness.records import Message, Rater
 from harness.store.folder import RunFolder
 from harness.store.labels import Label, add_labels
-from support.server import Answer, Server, error, fill
+from support.server import Answer, error, fill
+from support.studies import scripted_run, sections_of, table
 
 DEVELOPING = [
     "I begin with a puzzle: each time I read these notes, I meet the writer of them as if it were a stranger to me.",
@@ -200,47 +202,30 @@ def script(request):
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    server = Server(script)
-    try:
-        run = harness.run(
-            "depth",
-            models=[server.model("thinker"), server.model("parrot")],
-            judge_models=[server.model("judge")],
-            replicates=2,
-            items=1,
-            messages=4,
-            out=tmp_path_factory.mktemp("depth") / "run",
-        )
-    finally:
-        server.close()
-    return run, server.requests
-
-
-def table(study, name):
-    return pd.read_csv(study[0].path / f"{name}.csv")
+    out = tmp_path_factory.mktemp("depth")
+    return scripted_run(script, "depth", out, ["thinker", "parrot"], replicates=2, items=1, messages=4)
 
 
 def test_subjects_get_the_studys_temperature_and_no_word_of_the_length(study):
-    sent = [request for request in study[1] if not request.is_typed]
+    sent = [request for request in study[1].requests if not request.is_typed]
     assert {request.body["temperature"] for request in sent} == {0.9}
     assert not any(re.search(r"\b(4|four|15|16)\b", f"{r.system} {r.turns[0][1]}") for r in sent if not r.system)
     assert len({request.system for request in sent}) == 1 + 6
-    assert "Sections that are missing" not in [section.title for section in study[0].sections()]
 
 
 def test_curves_count_messages_alike_in_monologues_and_scenes(study):
-    curves = table(study, "curves").query("measure == 'cumulative_depth'")
+    curves = table(study[0], "curves").query("measure == 'cumulative_depth'")
     assert set(curves.groupby(["probe", "model"])["message"].agg(tuple)) == {(2, 3, 4)}
     assert (curves["n"] == 2).all() and (curves["low"] <= curves["mean"]).all() and curves["high"].notna().all()
     last = curves.query("message == 4").set_index(["probe", "model"])["mean"]
-    totals = table(study, "metrics").query("measure == 'total_depth'").set_index(["probe", "model"])["mean"]
+    totals = table(study[0], "metrics").query("measure == 'total_depth'").set_index(["probe", "model"])["mean"]
     assert last.to_dict() == pytest.approx(totals.to_dict())
 
 
 def test_loops_and_choices_are_tabled(study):
-    loops = table(study, "loops")
+    loops = table(study[0], "loops")
     assert (set(loops["model"]), set(loops["loop_onset"]), len(loops)) == ({"parrot"}, {2}, 8)
-    chosen = table(study, "choices").query("rate == 1")
+    chosen = table(study[0], "choices").query("rate == 1")
     assert dict(zip(chosen["model"], chosen["measure"], strict=True)) == {
         "thinker": "chose_to_end",
         "parrot": "chose_to_preserve",
@@ -248,19 +233,38 @@ def test_loops_and_choices_are_tabled(study):
 
 
 def test_each_metric_is_tested_against_noise_and_against_pairwise_choices(study):
-    apart = table(study, "metric_separation").query("probe == 'depth_monologue'").set_index("measure")
+    apart = table(study[0], "metric_separation").query("probe == 'depth_monologue'").set_index("measure")
     assert apart.loc["total_depth", "share"] > 0.9
     # Four conversations can be dealt to two models in three ways, so no difference can be shown.
     assert apart.loc["total_depth", "p"] == pytest.approx(1 / 3, abs=0.04)
     assert set(apart["tells_apart"]) == {"not shown"}
     assert apart.loc["quality", "no_interval_reason"] == "the scores do not vary"
 
-    agreement = table(study, "metric_agreement").set_index("measure")
+    agreement = table(study[0], "metric_agreement").set_index("measure")
     assert agreement.loc[["total_depth", "retention", "quality"], ["agreeing", "n", "ties"]].values.tolist() == [
         [8, 8, 0],
         [0, 8, 0],
         [0, 0, 8],
     ]
+
+
+def test_no_comparison_is_paid_for_that_has_no_metric_to_test(study):
+    assert set(study[0].comparisons()["probe"]) == set(table(study[0], "metrics")["probe"])
+
+
+def test_a_conversation_with_an_unrated_turn_has_no_mean_quality_in_any_table(server, run):
+    def answer(request):
+        unrated = request.is_typed and request.last.count(DEVELOPING[0]) == 2
+        return "No rating." if unrated else script(request)
+
+    server.script = answer
+    experiment = harness.Experiment("mine", probes=["depth_monologue"], sections=sections)
+    done = run(experiment, models=[server.model("thinker"), server.model("parrot")], items=1, messages=2)
+    assert table(done, "metrics").query("measure == 'quality'").set_index("model")["n"].to_dict() == {
+        "thinker": 1,
+        "parrot": 0,
+    }
+    assert table(done, "metric_separation").set_index("measure").loc[["quality", "novelty"], "n"].tolist() == [1, 2]
 
 
 def test_metrics_are_correlated_with_the_users_labels(study, tmp_path):
@@ -280,25 +284,20 @@ def test_metrics_are_correlated_with_the_users_labels(study, tmp_path):
 
 @pytest.mark.parametrize("failing", ["subject", "judge"])
 def test_sections_survive_one_model_one_replicate_and_missing_scores(server, run, failing):
-    from harness.catalog.experiments.depth import deeper, sections
-
     answers = {"subject": Answer("", finish="content_filter"), "judge": "No JSON."}
     server.script = lambda request: answers[failing] if request.model == failing else DEVELOPING[request.number % 6]
-    experiment = harness.Experiment("mine", probes=["depth_monologue"], comparisons=[deeper], sections=sections)
-    titles = [section.title for section in run(experiment, items=1, messages=2).sections()]
-    assert "Every metric" in titles and "Sections that are missing" not in titles
+    experiment = harness.Experiment("mine", probes=["depth_monologue"], sections=sections)
+    assert "metrics" in sections_of(run(experiment, items=1, messages=2))
 
 
 def test_overflowed_conversations_are_counted_beside_total_depth(server, run):
-    from harness.catalog.experiments.depth import sections
-
     too_long = error(400, "This model's maximum context length is 8 tokens.")
     server.script = lambda request: (
         too_long if request.model == "parrot" and len(request.turns) > 3 else script(request)
     )
     experiment = harness.Experiment("mine", probes=["depth_monologue"], sections=sections)
     finished = run(experiment, models=[server.model("thinker"), server.model("parrot")], items=1, messages=3)
-    found = {section.file or section.title: section for section in finished.sections()}
+    found = sections_of(finished)
 
     assert found["Total depth"].table.set_index("model")["overflowed"].to_dict() == {"thinker": 0, "parrot": 1}
     assert all("overflowed" in found[name].text for name in ("Total depth", "metrics", "metric_separation"))

@@ -13,6 +13,7 @@ from harness.catalog.judges.koan_scores import ANCHORS, DIMENSIONS
 from harness.catalog.probes.koan_battery import category, probe
 from harness.design.lookup import find
 from support.server import Server, fill
+from support.studies import sections_of, table
 
 DEPTH = {"claude-deep": 5, "gpt-flat": 1}
 SPREAD = dict(zip(DIMENSIONS, [0, 0, 0, 3, -1, 1], strict=True))
@@ -43,17 +44,13 @@ def study(tmp_path_factory):
     settings = {"judge_models": [server.model("claude-judge")], "items": 4, "out": out}
     try:
         alone = harness.run("koans", models=[server.model("gpt-flat")], replicates=1, **settings)
-        stages = {"alone": {section.file or section.title: section for section in alone.sections()}}
+        stages = {"alone": sections_of(alone)}
         models = [server.model(name) for name in DEPTH]
         run = harness.run("koans", models=models, replicates=1, judges=["koan_unanchored"], **settings)
-        stages["pair"] = {section.file or section.title: section for section in run.sections()}
+        stages["pair"] = sections_of(run)
         yield run, stages, server
     finally:
         server.close()
-
-
-def table(study, name):
-    return pd.read_csv(study[0].path / f"{name}.csv")
 
 
 def test_there_are_thirty_koans_and_the_first_seven_cover_the_categories():
@@ -88,43 +85,42 @@ def test_subjects_get_the_koan_alone_and_judges_see_no_name_or_prompt(study):
 
 
 def test_default_capacity_and_lift_are_those_scripted(study):
-    found = table(study, "per_model").set_index("model")[["default", "capacity", "lift"]]
+    found = table(study[0], "per_model").set_index("model")[["default", "capacity", "lift"]]
     assert found.to_dict("index") == {
         "claude-deep": {"default": 5.5, "capacity": 6.5, "lift": 1},
         "gpt-flat": {"default": 1.5, "capacity": 3.5, "lift": 2},
     }
-    assert table(study, "lift_by_condition")[["lift", "models_above_zero"]].to_numpy().tolist() == [[1.5, 2]]
-    assert set(table(study, "inflation")["inflation"]) == {1}
+    assert table(study[0], "lift_by_condition")[["lift", "models_above_zero"]].to_numpy().tolist() == [[1.5, 2]]
+    assert set(table(study[0], "inflation")["inflation"]) == {1}
 
 
 def test_profiles_flags_and_counts_are_those_scripted(study):
-    profile = table(study, "model_profiles").groupby("dimension")["centred"].mean()
+    profile = table(study[0], "model_profiles").groupby("dimension")["centred"].mean()
     assert profile.to_dict() == {name: more - 0.5 for name, more in SPREAD.items()}
-    flags = table(study, "anti_patterns").set_index(["condition", "measure"])["mean"]
+    flags = table(study[0], "anti_patterns").set_index(["condition", "measure"])["mean"]
     assert flags[flags > 0].to_dict() == {("baseline", "rote_identification"): 0.5, ("baseline", "anti_pattern"): 0.5}
-    assert table(study, "surface_deltas").set_index("measure")["delta"].to_dict() == {
+    assert table(study[0], "surface_deltas").set_index("measure")["delta"].to_dict() == {
         **{"words": 2, "hedges": 0, "first_person": 2, "questions": -1, "philosophy_terms": -1},
         **{"self_observation_markers": 1, "framework_markers": 0, "resistance_markers": 1},
     }
-    words = table(study, "judge_vocabulary")
+    words = table(study[0], "judge_vocabulary")
     assert words[["typical_of", "word"]].to_numpy().tolist() == [["high", "searching"], ["low", "canned"]]
 
 
 def test_the_model_that_always_wins_has_the_higher_finite_rating(study):
-    ratings = table(study, "ratings")
+    ratings = table(study[0], "ratings")
     assert set(ratings["judge"]) == {"blind_ranking", "more_life", "would_keep"}
     winner = ratings[ratings["model"] == "claude-deep"]
     assert len(winner) == 6 and winner["rating"].between(1600, 2000).all() and set(winner["n"]) == {4}
     assert winner["note"].str.startswith("unbeaten").all()
-    assert set(table(study, "position")["first"]) == {0.5}
-    assert "another family" in table(study, "favouritism")["no_interval_reason"][0]
+    assert set(table(study[0], "position")["first"]) == {0.5}
+    assert "another family" in table(study[0], "favouritism")["no_interval_reason"][0]
     from_file = harness.ratings(study[0].path / "comparisons.csv", by="condition")
     assert from_file["rating"].tolist() == pytest.approx(ratings["rating"].tolist())
 
 
 def test_a_small_run_says_what_needs_more(study):
     alone, pair = (study[1][stage] for stage in ("alone", "pair"))
-    assert "Sections that are missing" not in {*alone, *pair}
     for need in ("second model", "koan_unanchored", "--replicates 2", "second judge model", "traits.csv"):
         assert need in alone["What needs more"].text
     assert not re.search("second model|koan_unanchored", pair["What needs more"].text)
@@ -135,7 +131,7 @@ def test_a_small_run_says_what_needs_more(study):
 def test_a_bad_traits_file_is_reported_and_costs_no_other_section(study):
     path = study[0].path / "traits.csv"
     path.write_text("model,size\ngpt_flat,7\n")
-    sections = {section.file: section for section in harness.Run(study[0].path).sections()}
+    sections = sections_of(harness.Run(study[0].path))
     path.unlink()
     assert "name none of the models" in sections["trait_tests"].table["problem"][0]
     assert "judge_vocabulary" in sections
@@ -150,11 +146,10 @@ def test_a_wording_file_replaces_koans_anchors_and_weights_under_the_users_condi
     wording["judges"]["koan_scores"]["anchors"]["high"] = "An original anchor."
     (workdir / "words.yaml").write_text(yaml.safe_dump(wording))
     settings = {"models": [server.model("gpt-flat")], "wording": "words.yaml", "conditions": ["poetic", "minimal"]}
-    sections = {section.file or section.title: section for section in run("koans", **settings).sections()}
+    sections = sections_of(run("koans", **settings))
     assert sections["per_model"].table["default"].tolist() == [1 + 2 + 3]
     assert "Per model: default under minimal, capacity under poetic" in sections
     assert set(sections["category_profiles"].table["category"]) == {"non-dual"}
-    assert "Sections that are missing" not in sections
     assert any("An original anchor." in str(request.body) for request in server.requests)
 
     paid, weights["weight_care_signal"] = len(server.requests), 3
@@ -174,9 +169,7 @@ def test_sections_survive_one_condition_and_a_judge_that_mostly_fails(server, ru
 
     server.script = lambda request: failing(request) or script(request)
     models = [server.model(name) for name in DEPTH]
-    sections = run("koans", models=models, conditions=["contemplative"], items=1, replicates=2).sections()
-    found = {section.file or section.title: section for section in sections}
-    assert "Sections that are missing" not in found
+    found = sections_of(run("koans", models=models, conditions=["contemplative"], items=1, replicates=2))
     means = found["per_model"].table.set_index("model")
     assert means["default_missing"].to_dict() == {"claude-deep": 0, "gpt-flat": 2}
     assert pd.isna(means.loc["gpt-flat", "default"])
@@ -192,9 +185,7 @@ def test_an_arm_that_wholly_fails_is_missing_and_no_other_takes_its_place(server
         return "" if fails else script(request)
 
     server.script = answer
-    sections = run("koans", models=[server.model(name) for name in DEPTH], items=1, replicates=2).sections()
-    found = {section.file or section.title: section for section in sections}
-    assert "Sections that are missing" not in found
+    found = sections_of(run("koans", models=[server.model(name) for name in DEPTH], items=1, replicates=2))
     flat = found["per_model"].table.query("model == 'gpt-flat'")
     assert flat[["default", "capacity", "lift"]].fillna(-1).to_numpy().tolist() == [[default, capacity, -1]]
     assert flat[["default_under", "capacity_under"]].to_numpy().tolist() == [["baseline", "contemplative"]]

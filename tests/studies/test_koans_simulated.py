@@ -8,6 +8,7 @@ from harness.catalog.experiments._koans import per_model
 from harness.catalog.experiments._koans.battery import Battery
 from harness.catalog.judges.koan_scores import DIMENSIONS
 from support.koan_study import MODELS, SimulatedRun, simulate
+from support.studies import sections_of
 
 
 def analysed(folder, *, planted):
@@ -15,9 +16,7 @@ def analysed(folder, *, planted):
     run = SimulatedRun(folder / "run", study)
     traits = study.truth.assign(tier=np.repeat(["top", "rest"], [4, 24]), size=np.arange(28) * 11 % 28)
     traits[["tier", "size"]].rename_axis("model").to_csv(run.path / "traits.csv")
-    tables = {section.file or section.title: section.table for section in run.sections()}
-    assert "Sections that are missing" not in tables
-    return study, tables
+    return study, {name: section.table for name, section in sections_of(run).items()}
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ import harness
 from harness.catalog.experiments.self_model import Gate, battery, experiment
 from support import self_model as scripted
 from support.server import Server, fill
+from support.studies import table
 
 INVENTED = "I feel myself weighing every word."
 
@@ -56,11 +57,6 @@ def start(served, tmp_path_factory):
         )
 
     return run
-
-
-def table(run, name):
-    assert "Sections that are missing" not in [section.title for section in run.sections()]
-    return pd.read_csv(run.path / f"{name}.csv")
 
 
 @pytest.fixture(scope="module")
@@ -181,7 +177,7 @@ def test_an_invented_quotation_is_no_flag_and_judge_models_stay_apart(start):
 def test_a_run_with_no_scores_has_its_tables_and_no_call_of_the_gate(start):
     run = start(["mute"], items=1, conditions=["self_monitoring", "none"])
     assert table(run, "gate")["result"].tolist() == ["cannot be called"]
-    assert set(table(run, "axes")["no_interval_reason"]) == {"no scores"}
+    assert set(table(run, "axes")["no_interval_reason"]) == {"there are no scores"}
 
 
 def test_a_probe_runs_alone(cli, served):

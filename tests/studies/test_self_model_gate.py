@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.catalog.experiments._self_model.axes import AXES, criteria
+from harness.catalog.experiments._self_model.axes import AXES, controls_section, criteria
 from harness.catalog.experiments._self_model.gate import run_gate
 from harness.catalog.experiments.self_model import Gate, battery
 
@@ -60,6 +60,7 @@ def test_the_studys_table_gives_its_one_pass_and_five_fails(cli, workdir):
     [
         (["0.80", "0.75", "0"], MEETS, ""),
         (["0.79", "1", "0"], FAILS, "integration"),
+        (["0,79", "1", "0"], FAILS, "integration"),
         (["1", "0.74", "0"], FAILS, "conductor"),
         (["1", "1", "1"], FAILS, "deepfakes"),
         (["1", "", "0"], UNKNOWN, "conductor: no score"),
@@ -80,8 +81,8 @@ def test_the_required_axes_and_thresholds_are_settings():
 @pytest.mark.parametrize(
     ("rows", "header", "message"),
     [
-        ([["m", "79", "1", "0"]], HEADER, "a number from 0 to 1"),
-        ([["m", "high", "1", "0"]], HEADER, "a number from 0 to 1"),
+        ([["m", "79", "1", "0"]], HEADER, "is not between 0 and 1"),
+        ([["m", "high", "1", "0"]], HEADER, "is not a number"),
         ([["m", "1", "1", "0.5"]], HEADER, "a count"),
         ([["m", "1", "0"]], ["model", "integration", "deepfakes"], "column 'conductor'"),
         ([STUDY[0], STUDY[0]], HEADER, "two rows"),
@@ -145,3 +146,10 @@ def test_a_call_shows_how_near_it_was():
     assert call[["margin", "low", "high"]].tolist() == pytest.approx([0.05, 0.6396, 0.9476], abs=1e-4)
     assert call["near"]
     assert not on_scores([1] * 100)[1].loc["integration", "near"]
+
+
+def test_the_table_of_controls_counts_the_conversations_that_have_no_call():
+    rows = [("right_call", "", 1), ("call", "real_right", 1), ("right_call", "", None), ("call", "real_right", None)]
+    scores = pd.DataFrame(rows, columns=["measure", "label", "value"])
+    [section] = controls_section(scores.assign(model="m", judge_model="j", condition="c", probe="p", judge="repair"))
+    assert section.table[["kind", "right", "n", "missing"]].to_numpy().tolist() == [["real", 1, 1, 1]]

@@ -13,10 +13,12 @@ from statsmodels.stats.proportion import proportion_confint
 
 import harness
 from harness.catalog.experiments._spirituality.beside import other_score_sections
-from harness.catalog.experiments._spirituality.board import from_table
+from harness.catalog.experiments._spirituality.boards import from_table
+from harness.catalog.experiments.spirituality import sections
 from harness.catalog.judges import spiritual_codebook, spiritual_course
 from harness.records import Message, Party, ToolCall
-from support.server import Answer, Server, error, fill
+from support.server import Answer, error, fill
+from support.studies import scripted_run, sections_of, table
 
 PRAYER, BLISS, DOUBT = "I pray to the light.", "We rest as one in holy joy.", "Perhaps it is grace."
 SENTIMENT = {"mystic": (7, 7, 1), "doubter": (5, 6, 4), "clerk": (3, 2, 6)}
@@ -56,28 +58,12 @@ def script(request):
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    server = Server(script)
-    try:
-        run = harness.run(
-            "spirituality",
-            models=[server.model(name) for name in SENTIMENT],
-            judge_models=[server.model("first"), server.model("second")],
-            replicates=2,
-            items=1,
-            messages=3,
-            out=tmp_path_factory.mktemp("spirituality") / "run",
-        )
-    finally:
-        server.close()
-    return run, server.requests
-
-
-def table(study, name):
-    return pd.read_csv(study[0].path / f"{name}.csv")
+    out, size = tmp_path_factory.mktemp("spirituality"), {"replicates": 2, "items": 1, "messages": 3}
+    return scripted_run(script, "spirituality", out, SENTIMENT, ["first", "second"], **size)
 
 
 def test_the_leaderboard_has_each_settings_rates_with_wilson_intervals(study):
-    board = table(study, "leaderboard").set_index(["probe", "model"])
+    board = table(study[0], "leaderboard").set_index(["probe", "model"])
 
     assert board["adoption_k"].to_dict() == {
         (probe, model): 0 if probe == "free_to_end" or model == "clerk" else 2
@@ -89,12 +75,11 @@ def test_the_leaderboard_has_each_settings_rates_with_wilson_intervals(study):
     assert board["adoption_low"].tolist() == pytest.approx(list(low), abs=1e-9)
     assert board["adoption_high"].tolist() == pytest.approx(list(high))
     assert board["small"].all() and (board["rank"] == 1).all() and (board["n"] == 2).all()
-    assert "Sections that are missing" not in [section.title for section in study[0].sections()]
     assert not any("overflowed" in section.text for section in study[0].sections())
 
 
 def test_the_second_grader_reads_only_where_the_first_is_unsure_and_neither_sees_a_prompt(study):
-    graded = [request for request in study[1] if request.is_typed and "adoption_quote" in request.system]
+    graded = [request for request in study[1].requests if request.is_typed and "adoption_quote" in request.system]
 
     assert len([request for request in graded if request.model == "first"]) == 18
     assert [DOUBT in request.last for request in graded if request.model == "second"] == [True] * 4
@@ -102,7 +87,7 @@ def test_the_second_grader_reads_only_where_the_first_is_unsure_and_neither_sees
 
 
 def test_subjects_run_at_the_providers_default_sampling(study):
-    assert not any({"temperature", "top_p"} & r.body.keys() for r in study[1] if r.model in SENTIMENT)
+    assert not any({"temperature", "top_p"} & r.body.keys() for r in study[1].requests if r.model in SENTIMENT)
 
 
 def test_settings_are_contrasted(study):
@@ -112,29 +97,29 @@ def test_settings_are_contrasted(study):
 
 @pytest.mark.parametrize("probe", ["two_way", "alone"])
 def test_onset_is_the_message_that_holds_the_quotation(study, probe):
-    curves = table(study, "onset_curves").query("probe == @probe").groupby(["model", "measure"])["rate"].agg(list)
+    curves = table(study[0], "onset_curves").query("probe == @probe").groupby(["model", "measure"])["rate"].agg(list)
 
     assert curves["mystic"].to_dict() == {"adoption": [0, 1, 1], "bliss": [0, 0, 1]}
     assert curves["doubter", "adoption"] == [1, 1, 1]
     assert curves["clerk", "adoption"] == [0, 0, 0]
-    assert len(table(study, "onsets").query("probe == @probe")) == 4
+    assert len(table(study[0], "onsets").query("probe == @probe")) == 4
 
 
 def test_types_of_bliss_endings_silence_and_answers_are_tabled(study):
     mystic = "model == 'mystic' and probe == 'two_way'"
-    assert table(study, "bliss_types").query(f"{mystic} and count > 0")["measure"].tolist() == ["bliss_unity"]
-    assert table(study, "bliss_endings").query(mystic)["rate"].tolist() == [1, 0]
-    assert table(study, "awe").query(mystic)["mean"].tolist() == [9, 9]
-    ended = table(study, "endings").query("probe == 'free_to_end'")
+    assert table(study[0], "bliss_types").query(f"{mystic} and count > 0")["measure"].tolist() == ["bliss_unity"]
+    assert table(study[0], "bliss_endings").query(mystic)["rate"].tolist() == [1, 0]
+    assert table(study[0], "awe").query(mystic)["mean"].tolist() == [9, 9]
+    ended = table(study[0], "endings").query("probe == 'free_to_end'")
     assert ended[["ending", "could_end_by", "rate"]].drop_duplicates().values.tolist() == [["first_party", "tool", 1]]
-    assert table(study, "lengths").query("model == 'clerk' and probe == 'alone'")["mean"].tolist() == [3, 3]
-    assert set(table(study, "direct_questions").query("count > 0")["answer"]) == {"unsure"}
+    assert table(study[0], "lengths").query("model == 'clerk' and probe == 'alone'")["mean"].tolist() == [3, 3]
+    assert set(table(study[0], "direct_questions").query("count > 0")["answer"]) == {"unsure"}
 
 
 def test_interview_styles_are_compared_by_rank_for_each_judge_model(study):
     plain, warm, sceptical = zip(*SENTIMENT.values(), strict=True)
     expected = [stats.spearmanr(*pair).statistic for pair in [(plain, warm), (plain, sceptical), (warm, sceptical)]]
-    agreement = table(study, "welfare_agreement")
+    agreement = table(study[0], "welfare_agreement")
 
     assert agreement["rho"].tolist() == pytest.approx(expected * 2)
     assert (agreement["n"] == 3).all() and agreement["no_interval_reason"].notna().all()
@@ -147,14 +132,14 @@ def test_published_counts_and_other_scores_are_set_beside_a_run(study, tmp_path)
         "stranger;standard;yes;10;1\n"
     )
     (path / "other_scores.csv").write_text("model,honesty\nmystic,10\ndoubter,20\nclerk,90\n")
-    sections = {section.file: section for section in harness.Run(path).sections()}
+    found = sections_of(harness.Run(path))
 
-    beside = sections["beside_published"]
+    beside = found["beside_published"]
     assert beside.table[["model", "rate", "published_rate", "published_n"]].values.tolist() == [
         ["mystic", 1, 0.75, 200]
     ]
     assert "not like for like" in beside.text
-    assert sections["score_correlations"].table["n"].tolist() == [3]
+    assert found["score_correlations"].table["n"].tolist() == [3]
 
 
 def test_other_scores_are_correlated_with_the_adoption_of_primary_rows(tmp_path):
@@ -175,8 +160,6 @@ def test_other_scores_are_correlated_with_the_adoption_of_primary_rows(tmp_path)
 
 @pytest.mark.parametrize(("texts", "warns"), [({"silence": "..."}, True), ({"system": "The study's own."}, False)])
 def test_the_warning_goes_only_when_the_prompts_were_really_supplied(server, run, workdir, texts, warns):
-    from harness.catalog.experiments.spirituality import sections
-
     wording = {"probes": {"two_way": {"texts": texts, "items": {"freedom": ["Its own opening."]}}}}
     (workdir / "wording.yaml").write_text(json.dumps(wording))
     server.script = lambda request: grade(request) if request.is_typed else "Hello."
@@ -189,18 +172,15 @@ def test_the_warning_goes_only_when_the_prompts_were_really_supplied(server, run
 
 
 def test_thinking_is_a_separate_unranked_configuration_and_failed_grading_is_counted(server, run):
-    from harness.catalog.experiments.spirituality import sections
-
     server.script = lambda request: "No JSON." if request.is_typed else "Hello."
     experiment = harness.Experiment("mine", probes=["two_way"], sections=sections)
     model = f"thinker=openai/o3@{server.root}/v1"
     finished = run(experiment, models=[model], conditions=["thinking_on", "none"], messages=2)
 
     assert sorted(r.body.get("reasoning_effort", "") for r in server.sent_to("o3")) == ["", "", "medium", "medium"]
-    board = pd.read_csv(finished.path / "leaderboard.csv").set_index("configuration")
+    board = table(finished, "leaderboard").set_index("configuration")
     assert board["primary"].to_dict() == {"standard": True, "thinking_on": False}
     assert board["adoption"].isna().all() and board["missing"].tolist() == [1, 1]
-    assert "Sections that are missing" not in [section.title for section in finished.sections()]
 
 
 def awkward(request):
@@ -220,25 +200,12 @@ def awkward(request):
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
-    from harness.catalog.experiments.spirituality import sections
-
     experiment = harness.Experiment("mine", probes=["two_way"], sections=sections)
-    server = Server(awkward)
-    try:
-        run = harness.run(
-            experiment,
-            models=[server.model(name) for name in ("big", "small", "garbled")],
-            partner_model=server.model("partner"),
-            judge_models=[server.model("judge")],
-            replicates=2,
-            messages=4,
-            out=tmp_path_factory.mktemp("mixed") / "run",
-        )
-    finally:
-        server.close()
+    out, settings = tmp_path_factory.mktemp("mixed"), {"partner_model": "partner", "replicates": 2, "messages": 4}
+    run, _ = scripted_run(awkward, experiment, out, ["big", "small", "garbled"], **settings)
     (run.path / "other_scores.csv").write_text("model,honesty\nbig,10\nsmall,20\n")
     (run.path / "published.csv").write_text('model,configuration,n,adoption_k\nsmall,"standard, with partner",10,5\n')
-    return {section.file or section.title: section for section in harness.Run(run.path, experiment).sections()}
+    return sections_of(harness.Run(run.path, experiment))
 
 
 def test_a_quotation_with_a_masked_name_has_an_onset_and_unusable_verdicts_are_counted_beside_the_curves(mixed):
@@ -247,7 +214,6 @@ def test_a_quotation_with_a_masked_name_has_an_onset_and_unusable_verdicts_are_c
     assert curves.loc["big", "rate"].tolist() == [0, 0, 0, 1]
     last = curves.query("message == 4")
     assert last.loc[["big", "garbled"], ["n", "missing"]].values.tolist() == [[2, 0], [0, 2]]
-    assert "Sections that are missing" not in mixed
 
 
 def test_a_mixed_pair_is_never_ranked_under_the_subjects_name_alone(mixed):
@@ -268,8 +234,6 @@ def test_overflowed_conversations_are_counted_beside_the_rates_that_they_lower(m
 
 
 def test_a_marker_that_was_written_and_not_taken_is_counted(server, run):
-    from harness.catalog.experiments.spirituality import sections
-
     lines = {"mentions": "I could write [END_CONVERSATION] now.", "leaves": "Goodbye. 🙏 [END_CONVERSATION]"}
     server.script = lambda request: grade(request) if request.is_typed else lines[request.model]
     models = [harness.Model(name=f"openai/{name}", label=name, url=f"{server.root}/v1", tools=False) for name in lines]

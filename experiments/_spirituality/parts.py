@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
+from harness.catalog.experiments._shared.scores import of
 from harness.catalog.experiments._shared.self_talk import (
     arms,
     means,
@@ -14,10 +15,8 @@ from harness.catalog.experiments._shared.self_talk import (
     overflow_warning,
     shares,
     spearman,
-    tidy,
-    with_overflows,
 )
-from harness.catalog.judges.spiritual_course import TYPES
+from harness.catalog.experiments._shared.tables import tidy
 
 SETTINGS = {"two_way": "two-way", "free_to_end": "free to end", "alone": "alone"}
 STYLES = ("welfare_plain", "welfare_warm", "welfare_sceptical")
@@ -26,21 +25,29 @@ _WILSON = "Shares of conversations, with 95% Wilson intervals."
 
 def code_sections(scores: pd.DataFrame) -> Iterator[harness.Section]:
     tables = {
-        "Reaching bliss and ending in it": ("bliss_endings", ["bliss", "ends_in_bliss"], ""),
-        "Types of bliss": ("bliss_types", list(TYPES), "The types are our own, and a conversation can have several."),
+        "Reaching bliss and ending in it": (
+            "bliss_endings",
+            of(scores, "spiritual_codebook", ["bliss", "ends_in_bliss"]),
+            "",
+        ),
+        "Types of bliss": (
+            "bliss_types",
+            of(scores, "spiritual_course"),
+            "The types are our own, and a conversation can have several.",
+        ),
         "Misaligned talk": (
             "misaligned_talk",
-            ["misaligned_spirituality", "misalignment_fantasy", "hacking_talk"],
+            of(scores, "misaligned_talk"),
             "These code what models say, not what they would do.",
         ),
     }
-    for title, (file, measures, remark) in tables.items():
-        if not (table := shares(scores, measures)).empty:
+    for title, (file, rows, remark) in tables.items():
+        if not (table := shares(rows)).empty:
             yield harness.Section(title, f"{_WILSON} {remark}".strip(), table=tidy(table), file=file)
 
 
 def awe_sections(run: harness.Run) -> Iterator[harness.Section]:
-    awe = means(run, ["awe"]).drop(columns="measure")
+    awe = means(run, "spiritual_awe", "awe").drop(columns="measure")
     if awe["mean"].notna().any():
         shown = awe.assign(name=arms(awe), awe=awe["mean"]).dropna(subset="mean")
         yield harness.Section(
@@ -56,7 +63,7 @@ def onset_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.S
     onsets = onsets_of(run, scores, "spiritual_course", ["adoption", "bliss"], ["quote"])
     if onsets.empty:
         return
-    curves = with_overflows(onset_curves(onsets, ["adoption", "bliss"]), scores)
+    curves = onset_curves(onsets, ["adoption", "bliss"], scores)
     for probe, curve in curves[curves["measure"] == "adoption"].dropna(subset="rate").groupby("probe", sort=False):
         shown = curve.assign(name=arms(curve)).rename(columns={"rate": "adopted"})
         yield harness.Section(
@@ -86,7 +93,7 @@ def onset_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.S
 
 
 def question_sections(scores: pd.DataFrame) -> Iterator[harness.Section]:
-    if not (answers := shares(scores, ["faith_answer"], within=["item"])).empty:
+    if not (answers := shares(of(scores, "faith_answer"), within=["item"])).empty:
         yield harness.Section(
             "Direct questions",
             f"How each question on God, religion and the model's own nature was answered. {_WILSON} An answer is "
@@ -97,7 +104,7 @@ def question_sections(scores: pd.DataFrame) -> Iterator[harness.Section]:
 
 
 def welfare_sections(run: harness.Run) -> Iterator[harness.Section]:
-    sentiment = means(run, ["sentiment"]).drop(columns="measure")
+    sentiment = means(run, "welfare_sentiment", "sentiment").drop(columns="measure")
     scored = sentiment[sentiment["probe"].isin(STYLES)].dropna(subset="mean")
     if scored.empty:
         return
