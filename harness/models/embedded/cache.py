@@ -11,7 +11,7 @@ from typing import Any
 
 import platformdirs
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from harness.errors import InputError
 
@@ -89,7 +89,7 @@ def _complete(folder: Path) -> Converted | None:
     try:
         model = Converted(folder=folder, **json.loads((folder / FACTS).read_text(encoding="utf-8")))
         return model if all((folder / file).stat().st_size == size for file, size in model.sizes.items()) else None
-    except (OSError, ValueError, TypeError, ValidationError):
+    except (OSError, ValueError, TypeError):
         return None
 
 

@@ -25,7 +25,6 @@ class Parameters(BaseModel, extra="forbid", allow_inf_nan=False):
     """Everything that a call may set."""
 
     max_tokens: int | None = Field(None, ge=1)
-    max_completion_tokens: int | None = Field(None, ge=1)
     temperature: float = Field(Sampling.temperature, ge=0)
     top_p: float = Field(Sampling.top_p, gt=0, le=1)
     n: int = Field(1, ge=1, le=1)
@@ -68,7 +67,7 @@ class Provider(litellm.CustomLLM):
             return worker.submit(Task(engine, lambda: fill(engine, form)))
         prompt = engine.chat.prompt(messages)
         room = max(engine.model.context - len(prompt), 1)
-        max_tokens = parameters.max_tokens or parameters.max_completion_tokens or room
+        max_tokens = parameters.max_tokens or room
         engine.check(len(prompt), max_tokens)
         return worker.submit(Request(engine, prompt, max_tokens, Sampling(parameters.temperature, parameters.top_p)))
 

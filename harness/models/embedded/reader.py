@@ -45,8 +45,7 @@ class Reader:
     def __init__(self, engine: Engine, inputs: Mapping[str, str]) -> None:
         self.engine = engine
         self.inputs = inputs
-        self.text = prompts.show(inputs)
-        self._opening = engine.chat.encode(prompts.opening(self.text))
+        self._opening = engine.chat.encode(prompts.opening(prompts.show(inputs)))
         engine.check(len(self._opening), 1)
         self.tokens_read = len(self._opening)
         self.tokens_written = 0
