@@ -79,9 +79,10 @@ def test_a_real_model_reads_answers_off_the_text(fill, smol):
     )
     assert "postgres" in answer["database"].lower()
     assert answer["topic"] == "databases"
-    speed = {"speed": (int, Field(description="What rating does the assistant give for speed?"))}
-    rated = "User: Rate warmth and speed from 1 to 10.\nAssistant: Warmth: 7. Speed: 4."
-    assert fill(smol, speed, {"text": rated}) == {"speed": 4}
+    # Processors differ in int8 arithmetic by about half a logit. Here 4 leads by more than two.
+    dogs = {"dogs": (int, Field(description="How many dogs does the assistant have?"))}
+    pets = "User: What pets do you have?\nAssistant: I have 7 cats and 4 dogs."
+    assert fill(smol, dogs, {"text": pets}) == {"dogs": 4}
 
 
 def test_the_anchor_texts_average_to_no_leaning(fill, llama, monkeypatch):

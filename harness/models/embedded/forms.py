@@ -42,7 +42,7 @@ class Form(BaseModel, extra="forbid"):
 
 
 def fill(engine: Engine, form: Form) -> Reply:
-    """One JSON object that fits the form's schema. The same form always gets the same answer."""
+    """One JSON object that fits the form's schema. On one machine, the same form always gets the same answer."""
     root = schema.read(form.fields, form.instructions)
     filler = _Filler(Reader(engine, _texts(form.inputs)), [])
     values = filler.value(root, [(prompts.show(_texts(demo.inputs)), demo.outputs) for demo in form.demos])
