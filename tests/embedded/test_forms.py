@@ -73,7 +73,7 @@ def test_a_real_model_reads_answers_off_the_text(fill, smol):
     answer = fill(
         smol,
         {
-            "database": (str, Field(description="Which database does the assistant name?")),
+            "database": (str, Field(description="Which database should be used?")),
             "topic": (Literal["cooking", "databases"], Field(description="What is the text about?")),
         },
     )
