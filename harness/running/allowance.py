@@ -11,13 +11,14 @@ from itertools import groupby
 from pydantic import BaseModel
 
 from harness.models.gateway import Gateway
+from harness.models.purse import Purse
 from harness.records import digest
 from harness.running.work import Task
 from harness.store.folder import RunFolder
+from harness.store.manifest import Manifest
 
 WHOLE_REPLICATES_FROM = 0.75
 """A run stops after a whole replicate if it has used this share of its budget, and else goes on item by item."""
-_NOTE = "job costs"
 _Sort = tuple[str | None, str]
 """A model, and a hash of the kind of job."""
 
@@ -77,7 +78,8 @@ class Allowance(Unlimited):
         self._folder = folder
         self._cap = cap
         self._closed = False
-        self._earlier = _Learnt.model_validate_json(gateway.calls.note(_NOTE) or "{}")
+        self._note = f"job costs:{_what_costs_depend_on(folder.manifest, gateway.purse)}"
+        self._earlier = _Learnt.model_validate_json(gateway.calls.note(self._note) or "{}")
         self._costs = dict(self._earlier.costs)
         self._blocks: deque[list[Task]] = deque()
         self._unbegun: Counter[_Sort] = Counter()
@@ -116,7 +118,7 @@ class Allowance(Unlimited):
     def save(self) -> None:
         """So that running again at the same budget does not start more, only to find out."""
         learnt = _Learnt(costs=list(self._costs.items()), largest_hold=self._largest_hold)
-        self._gateway.calls.set_note(_NOTE, learnt.model_dump_json())
+        self._gateway.calls.set_note(self._note, learnt.model_dump_json())
 
     @property
     def _largest_hold(self) -> float:
@@ -154,6 +156,18 @@ class Allowance(Unlimited):
     def _rate(self, model: str | None) -> float:
         tariff = self._gateway.purse.tariffs.get(model or "")
         return tariff.price.output if tariff and tariff.price else 0.0
+
+
+def _what_costs_depend_on(manifest: Manifest, purse: Purse) -> str:
+    """What jobs cost at another length, with other judges or at other prices says nothing of these."""
+    kinds = manifest.models, manifest.probes, manifest.conditions, manifest.judges
+    versions = [{name: history.current for name, history in kind.items()} for kind in kinds]
+    items = {
+        probe: {id_: history.current for id_, history in listed.items()} for probe, listed in manifest.items.items()
+    }
+    scoring = sorted(entry.model_dump_json() for entry in manifest.invocations[-1].scoring)
+    prices = {label: tariff.price and tariff.price.model_dump() for label, tariff in purse.tariffs.items()}
+    return digest([versions, items, scoring, prices])
 
 
 def _blocks(jobs: list[Task]) -> Iterator[list[Task]]:

@@ -52,6 +52,10 @@ class Workers:
         answered = {tally.model for tally in session.folder.tallies() if tally.calls}
         known = answered | session.subjects.keys() | pending.keys()
         self._untried = [lane for label, lane in self._gateway.lanes.items() if label not in known]
+        roster = session.roster
+        shared = filter(None, [*roster.judges, roster.helper, roster.partner, *roster.embedders])
+        self._shared = [self._gateway.lanes[endpoint.label] for endpoint in shared]
+        """The lanes on which every subject's trials depend. One of them may be a subject's too."""
         self._opening = not all(lane.heard for lane in self._gateway.lanes.values())
         self._to_do: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
@@ -140,8 +144,7 @@ class Workers:
         elif ended.failure and not isinstance(ended.failure, Withheld):
             self._failure = self._failure or ended.failure
         # Conversations that cannot be judged would use up a budget on nothing that can be analysed.
-        shared = (lane for label, lane in self._gateway.lanes.items() if label not in self._session.subjects)
-        if ended.failure and any(lane.halt for lane in shared):
+        if any(lane.halt for lane in self._shared):
             self._allowance.close()
 
     def _work(self) -> None:
