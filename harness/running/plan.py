@@ -52,7 +52,7 @@ def plan_of(session: Rehearsal, work: Work) -> Plan:
     surplus = _surplus(session, design)
     stages = estimate(session, work)
     table = _table(session, stages)
-    hours = _hours(session, table)
+    hours = _hours(session, table, max(stage.pending.total() for stage in stages.values()))
     opening = [f"Plan for {session.folder.path}. No model was called."]
     for noun, stage in stages.items():
         jobs, pending = stage.jobs.total(), stage.pending.total()
@@ -100,9 +100,9 @@ def _table(session: Rehearsal, stages: dict[str, Estimate]) -> pd.DataFrame:
     return table[["model", "role", "trials", *FIGURES, "lengths", "price"]]
 
 
-def _hours(session: Rehearsal, table: pd.DataFrame) -> float | None:
-    """The calls' time shared out over the concurrency, or longer where a model's own limits make it so."""
-    seconds = [table["seconds"].sum(skipna=False) / session.concurrency]
+def _hours(session: Rehearsal, table: pd.DataFrame, jobs: int) -> float | None:
+    """The calls' time shared out over the jobs that run at once, or longer where a model's own limits make it so."""
+    seconds = [table["seconds"].sum(skipna=False) / min(session.concurrency, max(jobs, 1))]
     for endpoint in session.roster:
         model, own = endpoint.model, table[table["model"] == endpoint.label][FIGURES].sum()
         seconds += [

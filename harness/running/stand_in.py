@@ -128,7 +128,13 @@ class StandIn(Gateway):
 
     def _as_it_was(self, call: Call, reply: Reply) -> list[float]:
         usage = reply.usage or Usage()
-        cost = reply.cost if reply.cost is not None else self._cost(call, usage) if reply.usage else np.nan
+        cost = np.nan if reply.cost is None else reply.cost
+        # The price may have been corrected since. OpenRouter's replies state their cost, whatever the price.
+        restated = (
+            self.purse.tariffs[call.endpoint.label].source == "as given" and call.endpoint.provider != "openrouter"
+        )
+        if reply.usage and (reply.cost is None or restated):
+            cost = self._cost(call, usage)
         return [1, usage.input, usage.output, cost * _MEASURED[0], cost, cost * _MEASURED[1], reply.seconds or 0]
 
     def _expected(self, call: Call, habit: _Habit, most: float) -> list[float]:
