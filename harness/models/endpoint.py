@@ -81,7 +81,10 @@ class Endpoint:
         return Endpoint(**{**vars(self), "sent": known["sent"]}) if known else self
 
     def require(self, sampling: Sampling) -> None:
-        """Refuse now the settings that the model is known to refuse."""
+        """Refuse now the settings that the model is known to refuse, or that its `body` would override."""
+        body: dict[str, Any] = self.model.body
+        for name in sorted({*self.model.given, *sampling.given} & {*body, *body.get("options", ())}):
+            raise InputError(f"{self.label} is given `{name}`, which its `body` would override. Take it out of `body`.")
         if objection := _objection(self.name, {**self.sent, **sampling.given}):
             raise InputError(f"{self.label} does not accept its settings: {objection} Change or remove the setting.")
 

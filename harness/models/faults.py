@@ -31,7 +31,7 @@ _OVERFLOW = re.compile(
     r"|prompt is too long|maximum (model|prompt) length|input token count.{0,40}exceeds|request_too_large",
     re.I,
 )
-_WINDOW = re.compile(r"(?=.*(?:max_tokens|in the completion|output tokens)).*?context length is (\d+)", re.S)
+_WINDOW = re.compile(r"(?=.*(?:max_tokens|in the (?:completion|output)|output tokens)).*?context length is (\d+)", re.S)
 _FILTERED = re.compile(r"content_(filter|policy)|content filtering policy|requires moderation|was flagged", re.I)
 _BODY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 _GAVE_UP_WAITING = (408, 504, 524)

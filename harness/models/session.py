@@ -43,6 +43,12 @@ class Roster:
         embedders: Sequence[Model] = (),
     ) -> "Roster":
         _require_distinct(subjects, judges, [*filter(None, [helper])], [*filter(None, [partner])], embedders)
+        if partner and any(model.label == partner.label and model.asked != partner.asked for model in subjects):
+            # The two would be versions of one model, and tables show only one version.
+            raise InputError(
+                f"'{partner.label}' is both a subject and the partner, with different settings. "
+                f"Give the partner a label of its own, as in --partner-model partner={partner.name}."
+            )
         everyone = [*subjects, *judges, *filter(None, [helper, partner]), *embedders]
 
         def ready(model: Model, role: Role) -> Endpoint:
