@@ -9,7 +9,6 @@ from harness.errors import InputError
 from harness.judging.adapter import StrictAdapter, Validator
 from harness.judging.anchors import Anchor
 from harness.judging.blinding import View
-from harness.judging.fingerprint import fingerprint, is_users
 from harness.judging.scorer import Scorer
 from harness.models.lm import NoReply, callbacks_around
 from harness.models.scope import scope
@@ -24,7 +23,6 @@ class Asker(Scorer):
         self.view = view or View()
         self.anchors: list[Anchor] = []
         self._validate: Validator | None = None
-        self._code = fingerprint(type(self)) if is_users(type(self)) else None
         self._hashed: tuple[Any, str] = (None, "")
 
     @property
@@ -49,7 +47,7 @@ class Asker(Scorer):
             "view": self.view.model_dump(exclude_defaults=True),
             "sampling": self.predict.config,
             **({"anchors": [anchor.model_dump() for anchor in self._anchors_by_field()]} if self.anchors else {}),
-            **({"code": self._code} if self._code else {}),
+            **self._of_subclass(),
         }
 
     def _anchors_by_field(self) -> Sequence[Anchor]:

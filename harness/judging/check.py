@@ -62,7 +62,7 @@ class Check(Scorer):
         given = [measure.name for source in using for measure in source.measures]
         if twice := [name for name in given if given.count(name) > 1]:
             raise InputError(f"The check '{self.name}' uses two judges that both give '{twice[0]}'. Rename one output.")
-        self._code = fingerprint(function)
+        self._code = fingerprint(function, self._code) if self._code else fingerprint(function)
         self._warned = False
 
     def definition(self) -> dict[str, Any]:

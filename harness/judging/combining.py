@@ -81,7 +81,8 @@ class Panel(_Combination):
             self.measures = [self.measures[0].model_copy(update={"name": self.name})]
 
     def definition(self) -> dict[str, Any]:
-        return {"kind": "panel", "members": {judge.name: judge.definition() for judge in self._judges}}
+        members = {judge.name: judge.definition() for judge in self._judges}
+        return {"kind": "panel", "members": members, **self._of_subclass()}
 
     def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
         if (benches := shared_benches(self._judges, judge_models)) in ([], [()]):
@@ -151,7 +152,8 @@ class Cascade(_Combination):
 
     def definition(self) -> dict[str, Any]:
         [judge] = self._judges
-        return {"kind": "cascade", "members": {judge.name: judge.definition()}, "unsure": self._doubt}
+        members = {judge.name: judge.definition()}
+        return {"kind": "cascade", "members": members, "unsure": self._doubt, **self._of_subclass()}
 
     def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
         return [tuple(judge_models)] if judge_models else []

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import dspy
 
+from harness.judging.fingerprint import fingerprint, is_users
 from harness.records import Measure, Transcript, Verdict, digest
 
 T = TypeVar("T")
@@ -19,6 +20,10 @@ class Scorer(dspy.Module):
     _named: bool = True
     """False where the name was only inferred, so that a file's name may replace it."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._code = fingerprint(type(self)) if is_users(type(self)) else None
+
     @property
     def per_turn(self) -> bool:
         return any(measure.per_turn for measure in self.measures)
@@ -30,6 +35,10 @@ class Scorer(dspy.Module):
     def definition(self) -> dict[str, Any]:
         """All that decides its verdicts, as JSON for the manifest. `kind` says what sort of scorer it is."""
         raise NotImplementedError
+
+    def _of_subclass(self) -> dict[str, str]:
+        """The part of a definition by which an edit to a user's subclass makes a new version."""
+        return {"code": self._code} if self._code else {}
 
     def benches(self, judge_models: Sequence[T]) -> list[tuple[T, ...]]:
         """The judge models behind each of its verdicts on one transcript: by default, each alone."""

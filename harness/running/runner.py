@@ -12,7 +12,6 @@ from pathlib import Path
 
 from harness.design.settings import CallSettings
 from harness.errors import InputError, Refused, Stop
-from harness.judging.comparing import Comparison
 from harness.judging.scorer import Scorer
 from harness.models.cluster import Cluster
 from harness.models.prices import dollars
@@ -165,7 +164,7 @@ def _why(session: Session, workers: Workers, allowance: Unlimited) -> str:
     return f" because calls failed. The same command tries them again.{''.join(failures)}"
 
 
-def register_judges(manifest: Manifest, judges: Iterable[Scorer | Comparison]) -> None:
+def register_judges(manifest: Manifest, judges: Iterable[Scorer]) -> None:
     for judge in judges:
         manifest.judges.setdefault(judge.name, History()).use(judge.definition(), judge.version)
         manifest.measures[judge.name] = list(judge.measures)

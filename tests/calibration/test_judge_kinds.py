@@ -292,6 +292,17 @@ def test_a_subclasss_code_is_part_of_its_version_and_is_not_lost_in_its_file(wor
     assert found.version == judge.version and found.inputs(said("No.")) == {"reply": "NO."}
 
 
+@pytest.mark.parametrize("kind", ["Check", "Panel", "Cascade"])
+def test_editing_a_subclass_of_a_check_panel_or_cascade_makes_a_new_version(workdir, kind):
+    inner = "len, name='own'" if kind == "Check" else "harness.Judge('reply -> rude: bool')"
+    versions = []
+    for step in (1, 2, 1):
+        method = f"    def turns(self, spoken): return spoken[::{step}]\n"
+        (workdir / "own.py").write_text(f"import harness\nclass Own(harness.{kind}):\n{method}judge = Own({inner})\n")
+        versions.append(find("judge", "own.py").version)
+    assert versions[0] == versions[2] != versions[1]
+
+
 def test_a_judge_with_no_measure_still_reads_each_turn():
     assert harness.Judge("reply -> topic", name="topics", per_turn=True).turns(said("One.", "Two.").turns) == [1, 3]
 
