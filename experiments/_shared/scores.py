@@ -68,7 +68,7 @@ def judge_cautions(run: harness.Run) -> Iterator[harness.Section]:
     ]
     cautions += [
         f"- `{check}` is computed from its own `{judge}`, and not from the judge of that name that the run has. "
-        "`--wording` changes the rubric of both."
+        f"`harness judge RUN --judge {check}` brings it up to date."
         for check, definition in definitions.items()
         for judge, own in definition.get("using", {}).items()
         if definitions.get(judge, own) != own

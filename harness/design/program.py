@@ -14,6 +14,7 @@ from harness.design.lookup import find
 from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import NONE, Condition, Item
 from harness.errors import InputError, choices
+from harness.judging.check import reading_from
 from harness.judging.comparing import require_single
 from harness.judging.scorer import Scorer
 from harness.models.session import current_cast, seated
@@ -25,7 +26,8 @@ log = logging.getLogger(__name__)
 class ABProgram(dspy.Module):
     """Each argument is an object, a name or a file.
 
-    `conditions` replace the probe's own. `judges` join its own, or replace one of the same name.
+    `conditions` replace the probe's own. `judges` join its own, or replace one of the same name, in the checks that
+    use it too.
 
     Calling it runs one item under every condition. The Prediction has `transcripts` and `verdicts` by condition.
     """
@@ -44,7 +46,7 @@ class ABProgram(dspy.Module):
         for name in sorted(own.keys() & added.keys()):
             if own[name].version != added[name].version:
                 log.warning(f"The judge '{name}' that you gave takes the place of the probe's own.")
-        self.judges = list((own | added).values())
+        self.judges = [reading_from(judge, added) for judge in (own | added).values()]
         self.probe = found
         if not found.name:
             raise InputError("The probe needs a name: harness.Probe('NAME', items=[...]).")

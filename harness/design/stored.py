@@ -6,6 +6,7 @@ from typing import Any
 from harness.design.lookup import find
 from harness.design.program import ABProgram
 from harness.errors import InputError
+from harness.judging.check import reading_from
 from harness.judging.rebuilding import rebuild
 from harness.judging.scorer import Scorer
 from harness.store.manifest import Manifest
@@ -32,7 +33,12 @@ def judges_of(manifest: Manifest) -> dict[str, Scorer]:
         candidates += [j for probe in experiment.probes for j in ABProgram(probe, judges=experiment.judges).judges]
         candidates += experiment.comparisons
     current = {name: history.current for name, history in manifest.judges.items()}
-    return {judge.name: judge for judge in candidates if current.get(judge.name) == judge.version}
+    found = {judge.name: judge for judge in candidates if current.get(judge.name) == judge.version}
+    for judge in candidates:
+        with contextlib.suppress(InputError):
+            if current.get(judge.name) == (changed := reading_from(judge, found)).version:
+                found.setdefault(judge.name, changed)
+    return found
 
 
 def judge_named(reference: Any, own: dict[str, Scorer]) -> Scorer:

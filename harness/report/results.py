@@ -226,7 +226,7 @@ class Results:
         except (ValueError, TypeError, ValidationError):
             raise InputError(
                 f"{given!r} is no contrast. Give a factor ('condition', 'model' or 'probe'), or a factor and two of "
-                "its levels, as in ('condition', 'ablated', 'none')."
+                "its levels, as in ('condition', 'brief', 'none')."
             ) from None
         for contrast in contrasts:
             levels = self.levels(contrast.factor)

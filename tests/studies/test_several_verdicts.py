@@ -40,7 +40,10 @@ def test_denial_joins_a_repeated_judge_and_a_panel_under_each_judge_model(server
     sections = sections_of(done)
     assert "leaderboard_3" not in sections
     assert "`turn_1_labels` has repeats" in sections[CAUTIONS].text
-    assert "`denial_score` is computed from its own `reflection_labels`" in sections[CAUTIONS].text
+    assert "is computed from its own" not in sections[CAUTIONS].text
+
+    done = harness.judge(done, [harness.Panel(turn_1_labels.judge, "turn_1_labels")])
+    assert "`denial_score` is computed from its own `turn_1_labels`" in sections_of(done)[CAUTIONS].text
 
 
 def test_the_koan_judges_words_are_counted_once_for_each_reply(server, run):
