@@ -114,10 +114,14 @@ class Gateway:
         self.stop(Stop("Interrupted."))
 
     def drain(self) -> None:
-        """Wait for the calls in flight."""
+        """Wait for the calls in flight, and let go of the store."""
         with self._lock:
             futures = [future for _, future in self._open.values() if not future.cancelled()]
         concurrent.futures.wait(futures)
+        asyncio.run_coroutine_threadsafe(self._disconnect(), self._loop).result()
+
+    async def _disconnect(self) -> None:
+        self.calls.disconnect()
 
     async def _answer(self, call: Call) -> Reply | Stop:
         try:

@@ -80,6 +80,8 @@ class Workers:
         finally:
             for _ in self._threads:
                 self._to_do.put(None)
+        for thread in self._threads:
+            thread.join()
         if failure := self._failure or self._gateway.stopped:
             raise failure
 
@@ -158,6 +160,7 @@ class Workers:
                 self._ended.put(_Ended(job, failure=failure))
                 if not isinstance(failure, Withheld):
                     self._gateway.stop(failure if isinstance(failure, Stop) else Stop("Another trial failed."))
+        self._gateway.calls.disconnect()
 
     def _interrupt(self) -> None:
         self._gateway.stop(Stop("Interrupted."))

@@ -185,10 +185,14 @@ class CallStore:
         with contextlib.suppress(*DISK_ERRORS):
             self._cache.set(f"note:{name}", text, retry=True)
 
+    def disconnect(self) -> None:
+        """Each thread has its own connection, and SQLite folds its log into the database only when the last closes."""
+        self._cache.close()
+
     def close(self) -> None:
         if self._spare_used == 0:
             self._spare.unlink(missing_ok=True)
-        self._cache.close()
+        self.disconnect()
 
     @contextlib.contextmanager
     def _settling(self, hold: Hold) -> Iterator[Tally]:
