@@ -61,13 +61,18 @@ def plan_of(session: Rehearsal, work: Work) -> Plan:
     replicates = None
     if purse.cap is not None:
         left = purse.cap - purse.spent - float(table["cost"].sum())
+        # A run's last call needs room for its worst case.
+        usable = left - purse.largest_hold
+        if not table.empty:
+            left = usable
+            closing.append(f"{dollars(purse.largest_hold)} must stay free for one call's worst case.")
         closing.append(
             f"The budget of {dollars(purse.cap)} is expected to "
             + (f"cover this, with {dollars(left)} to spare." if left >= 0 else f"fall {dollars(-left)} short.")
         )
         whole = sum(load[FIGURES.index("cost")] for stage in stages.values() for load in stage.from_scratch.values())
         if isinstance(planned := design.get("replicates"), int) and whole > 0:
-            replicates = max(planned + math.floor(left / (whole / planned)), 0)
+            replicates = max(planned + math.floor(usable / (whole / planned)), planned if left >= 0 else 0)
             if replicates >= planned:
                 replicates += surplus * planned // next(iter(stages.values())).jobs.total()
             closing += _proposal(session, design, replicates, whole / planned, scores)

@@ -99,7 +99,11 @@ class StandIn(Gateway):
         return self._answered[call.key]
 
     def _reply(self, call: Call, signature: Any, *, repeated: bool) -> Reply:
-        if stored := self._stored.get(call.key):
+        stored = self._stored.get(call.key)
+        if self.counts_replays or not stored:
+            worst = call.hold(self.purse.tariffs[call.endpoint.label]).cost or 0.0
+            self.purse.largest_hold = max(self.purse.largest_hold, worst)
+        if stored:
             if self.counts_replays:
                 self._loads[call.endpoint.label, call.role] += self._as_it_was(call, stored)
             return stored

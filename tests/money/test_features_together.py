@@ -71,6 +71,16 @@ def test_a_plan_prices_a_pilots_tokens_at_the_price_that_is_given_now(server, ru
     assert run(probe=probe(), prices=PRICES, replicates=2, plan=True).cost == pytest.approx(provider.bill)
 
 
+def test_the_replicates_that_a_plan_proposes_leave_room_for_the_last_reservation(server, run):
+    server.script = Sampling(words=(40, 40))
+    settings = {"probe": probe(["Hello."], judges=["words"]), "prices": {"subject": PRICE}, "max_tokens": 1000}
+    run(**settings)
+    # A call costs under $0.001, and $0.01 is reserved for it.
+    assert "short" in str(run(replicates=2, budget=0.008, plan=True, **settings))
+    proposed = run(budget=0.02, plan=True, **settings).replicates
+    assert proposed > 3 and run(replicates=proposed, budget=0.02, **settings).status == "finished"
+
+
 def test_a_plan_does_not_share_one_conversation_among_several_places(run):
     run(probe=probe())
     plan = run(probe=probe(), replicates=2, concurrency=64, plan=True)

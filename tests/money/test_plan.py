@@ -62,7 +62,9 @@ def test_a_budget_gets_the_replicates_that_fit_and_what_they_detect(server, run)
     server.script = provider = Sampling()
     assert "yes/no measure" in str(run(probe=probe(items=3), prices=PRICES, budget=50, plan=True))
     run(probe=probe(items=3), prices=PRICES, replicates=2)
-    small, large = (run(probe=probe(items=3), prices=PRICES, budget=n * provider.bill, plan=True) for n in (10, 40))
+    reserved = 4096 * 10 / 1e6  # For the max_tokens of the last call.
+    budgets = (n * provider.bill + reserved for n in (10, 40))
+    small, large = (run(probe=probe(items=3), prices=PRICES, budget=budget, plan=True) for budget in budgets)
 
     assert small.replicates == pytest.approx(20, rel=0.1) and large.replicates == pytest.approx(80, rel=0.1)
     few, many = (float(re.search(r"([\d.]+) in caution", str(plan))[1]) for plan in (small, large))
