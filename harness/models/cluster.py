@@ -72,7 +72,9 @@ class Cluster:
         self._busy[worker] += 1
         try:
             keyless = Call(call.key, replace(call.endpoint, key=None), call.role, call.request)
-            answers = await self._client.run(_send, keyless, tariff, timeout, workers=[worker])
+            # A worker gives up at twice the limit, unless it is frozen.
+            async with asyncio.timeout((limit := wire.time_limit(call, timeout)) and 3 * limit):
+                answers = await self._client.run(_send, keyless, tariff, timeout, workers=[worker])
             outcome: Reply | Fault = answers[worker]
             return outcome
         except Exception as error:

@@ -23,7 +23,7 @@ _MARKS_CACHE = re.compile(r"anthropic/|openrouter/anthropic/|(bedrock|vertex_ai)
 async def send(call: Call, tariff: Tariff, timeout: float) -> Reply | Fault:
     endpoint, started = call.endpoint, time.monotonic()
     connection = {"api_base": endpoint.url, "api_key": endpoint.key, "extra_headers": dict(endpoint.model.headers)}
-    limit = None if endpoint.model.embedded else endpoint.model.timeout or timeout
+    limit = time_limit(call, timeout)
     options = {
         **{name: value for name, value in connection.items() if value},
         "timeout": limit,
@@ -45,6 +45,11 @@ async def send(call: Call, tariff: Tariff, timeout: float) -> Reply | Fault:
     if isinstance(reply, Fault):
         return reply
     return reply.model_copy(update={"key": call.key, "seconds": time.monotonic() - started})
+
+
+def time_limit(call: Call, usual: float) -> float | None:
+    """Seconds to wait for each read of the reply. The embedded model queues its calls, and has no limit."""
+    return None if call.endpoint.model.embedded else call.endpoint.model.timeout or usual
 
 
 def marks_cache(call: Call) -> bool:

@@ -1,11 +1,16 @@
 """Calls made by Dask workers."""
 
+import asyncio
 import json
 from collections import Counter
 
 import pytest
 
 import harness
+from harness.models.calls import Call
+from harness.models.cluster import Cluster
+from harness.models.endpoint import settle
+from harness.models.prices import Tariff
 from harness.store.folder import RunFolder
 from support.cluster import cluster
 from support.designs import probe
@@ -67,3 +72,18 @@ def test_three_workers_of_which_one_is_killed_give_the_same_scores_under_the_cap
 def test_an_address_with_credentials_is_refused(run):
     with pytest.raises(harness.InputError, match="tcp://HOST:PORT"):
         run(probe=probe(), cluster="tcp://me:secret@127.0.0.1:8786")
+
+
+def test_a_call_to_a_frozen_worker_is_given_up_and_counted(model):
+    class Frozen:
+        async def run(self, *arguments, **options):
+            await asyncio.Event().wait()
+
+        async def nthreads(self):
+            return {"worker": 1}
+
+    endpoint = settle(model(timeout=0.01), "subject")
+    spread = Cluster("tcp://127.0.0.1:1", [endpoint])
+    spread._client, spread._ready = Frozen(), {"worker"}
+    fault = asyncio.run(spread.send(Call("key", endpoint, "subject", {"messages": []}), Tariff(), 600))
+    assert (fault.reason, fault.billable) == ("worker_lost", True)
