@@ -29,7 +29,7 @@ def across_models(
     `p_differs_adjusted` (within the row's family) and `differs`. False there means not shown, not that they agree.
     """
     plan = plan.model_copy(update={"contrasts": tuple(c for c in plan.contrasts if c.factor != "model")})
-    each = each[each["delta"].notna()]
+    each = each[each["delta"].notna() & (each["factor"] != "model")]
     keys = [key for key in KEYS if key != "model"]
 
     comparison = deltas.lay_out(scores, measures, plan, over_models=True)

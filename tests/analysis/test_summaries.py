@@ -12,6 +12,7 @@ from harness.analysis.means import means
 from harness.analysis.options import Options
 from harness.analysis.power import power
 from harness.errors import InputError
+from harness.records import AnalysisPlan, Contrast
 from support.score_tables import MEASURES, plan, stack, table
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -130,3 +131,10 @@ def test_the_input_is_left_unchanged():
     deltas(scores, MEASURES, plan())
     means(scores, MEASURES)
     pd.testing.assert_frame_equal(scores, before)
+
+
+def test_the_mean_over_models_passes_over_a_contrast_of_models():
+    scores = stack(table([5, 7], [1, 3], model="m"), table([4, 6], [2, 4], model="n"))
+    both = AnalysisPlan(contrasts=(Contrast(a="a", b="b"), Contrast(factor="model", a="m", b="n")))
+    found = across_models(deltas(scores, MEASURES, both), scores, MEASURES, both)
+    assert found[["factor", "delta", "models"]].values.tolist() == [["condition", 3, 2]]
