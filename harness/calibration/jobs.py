@@ -29,7 +29,7 @@ W = TypeVar("W", bound=_HasWork)
 
 @dataclass(frozen=True)
 class VerdictJob:
-    """A pair is one job in both its orders, since a cascade reads both, and two jobs at once would both pay."""
+    """A pair is one job in both its orders, since a cascade reads both, and a plan would count two jobs twice."""
 
     setup: Setup
     case: Case

@@ -47,13 +47,13 @@ def scope(*names: Any) -> Iterator[Scope]:
 
 
 @contextmanager
-def metered() -> Iterator[list[float]]:
-    """The cost of each reply that is used inside, whether it is replayed or new."""
-    costs: list[float] = []
+def metered() -> Iterator[dict[str, float]]:
+    """By key, the cost of each reply that is used inside, replayed or new. Checks and cascades use some twice."""
+    costs: dict[str, float] = {}
     with dspy.context(harness_costs=costs):
         yield costs
 
 
 def count(reply: Reply) -> None:
     if (costs := dspy.settings.get("harness_costs")) is not None:
-        costs.append(reply.cost or 0.0)
+        costs[reply.key] = reply.cost or 0.0

@@ -16,7 +16,7 @@ from harness.store.log import Summary
 
 @dataclass(frozen=True)
 class ComparisonJob:
-    """One group in all its orders: a cascade reads both orders of a pair, and two jobs at once would both pay."""
+    """One group in all its orders: a cascade reads both orders of a pair, and a plan would count two jobs twice."""
 
     assignment: Assignment
     group: Sequence[Summary]

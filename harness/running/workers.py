@@ -154,7 +154,7 @@ class Workers:
             try:
                 with metered() as costs:
                     job.do(self._session)
-                self._ended.put(_Ended(job, sum(costs) if job.is_done(self._session.folder) else None))
+                self._ended.put(_Ended(job, sum(costs.values()) if job.is_done(self._session.folder) else None))
             except BaseException as failure:
                 failure = no_room(failure) if isinstance(failure, OSError) else failure
                 self._ended.put(_Ended(job, failure=failure))

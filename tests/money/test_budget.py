@@ -8,7 +8,7 @@ import pytest
 import harness
 from harness.errors import Stop
 from harness.store.folder import RunFolder
-from support.designs import probe
+from support.designs import caution, probe
 from support.provider import FAULTS, PRICE, Provider, Sampling
 from support.server import Answer, fill
 
@@ -127,3 +127,13 @@ def test_an_optimisers_calls_stop_at_the_cap(server, model):
         for number in range(100):
             dspy.settings.lm(f"Question {number}")
     assert 0.007 <= provider.bill <= 0.01
+
+
+def test_a_reply_that_checks_read_again_is_expected_to_cost_once(server, run, model):
+    server.script = lambda request: Answer(fill(request) if request.is_typed else "Hello.", usage=(1, 10))
+    checks = [harness.Check(lambda _, found: found["caution"], name=name, using=[caution()]) for name in "abc"]
+    models = {"models": model(max_tokens=10), "judge_models": model("judge", max_tokens=10)}
+    prices = dict.fromkeys(["subject", "judge"], (0, 1000))
+    # Sixteen calls of a cent each, and a cent for the last one's reservation.
+    done = run(probe=probe(["Hi."], judges=[caution(), *checks]), replicates=4, budget=0.18, prices=prices, **models)
+    assert (done.status, len(server.requests)) == ("finished", 16)
