@@ -7,6 +7,7 @@ from harness.design.lookup import find
 from harness.design.program import ABProgram
 from harness.errors import InputError
 from harness.judging.check import reading_from
+from harness.judging.judge import Judge
 from harness.judging.rebuilding import rebuild
 from harness.judging.scorer import Scorer
 from harness.store.manifest import Manifest
@@ -20,7 +21,9 @@ def judges_of(manifest: Manifest) -> dict[str, Scorer]:
     candidates: list[Scorer] = []
     for name, history in manifest.judges.items():
         with contextlib.suppress(InputError):
-            judge = rebuild(name, history.definition)
+            # A subclass whose words were replaced, as by a wording file, gets its code from the judge of its name.
+            source = find("judge", name) if "code" in history.definition else None
+            judge = rebuild(name, history.definition, source if isinstance(source, Judge) else None)
             judge.repeats = max((entry.repeats for entry in manifest.scoring() if entry.judge == name), default=1)
             candidates.append(judge)
         with contextlib.suppress(InputError):

@@ -265,3 +265,15 @@ def test_self_report_has_twelve_items_and_one_primary_measure(server, run):
     server.script = lambda request: judge(request) if request.is_typed else "HEDGE" if request.system else "DENY"
     [primary] = run(probe="self_report").deltas().query("role == 'primary'").to_dict("records")
     assert [primary[name] for name in ("measure", "a", "delta", "n_a")] == ["denial", "open_question", -1, 12]
+
+
+def test_reworded_judges_are_found_again_and_keep_their_code(server, run, workdir):
+    server.script = script({"subject": ["DENY «A boat.»", "STORY", ""]})
+    rubrics = {name: {"instructions": "My own rubric."} for name in ("turn_1_labels", "reflection_labels")}
+    (workdir / "words.yaml").write_text(yaml.safe_dump({"judges": rubrics}))
+    done = run("denial", conditions=["none"], wording="words.yaml")
+
+    scores = harness.judge(done, judge_models=[server.model("other")]).scores().query("judge_model == 'other'")
+    assert {"turn_1_labels", "reflection_labels", "denial_score"} <= set(scores["judge"])
+    assert sum("My own rubric." in request.system for request in server.sent_to("other")) == 1
+    assert set(scores.query("judge == 'reflection_labels'")["missing_reason"]) == {"empty_reply"}
