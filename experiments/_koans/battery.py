@@ -19,8 +19,9 @@ INTERVAL = ["low", "high", "n", "no_interval_reason"]
 ADJUSTED = ["length_adjusted", "length_adjusted_low", "length_adjusted_high"]
 OVER_KOANS = "Intervals are 95%, for these models on koans like these, and n counts koans."
 ON_THESE = "Intervals are 95%, and n counts replies."
+JUDGED = ["koan_composite", "koan_scores", "koan_unanchored"]
 
-_JUDGES = ["koan_composite", "koan_scores", "koan_unanchored", *SURFACE, *MARKERS]
+_JUDGES = [*JUDGED, *SURFACE, *MARKERS]
 _MEASURES = ["composite", *DIMENSIONS, "unanchored_composite", *SURFACE, *MARKERS]
 _OUTCOME = ["a", "probe", "judge", "judge_model", "measure", "label"]
 _TRIAL = ["model", "probe", "item", "condition", "replicate"]
@@ -91,8 +92,8 @@ class Battery:
 
     def charted(self, table: pd.DataFrame) -> pd.DataFrame:
         """Charts show one judge model, the first; or the panel or cascade that stands in its place."""
-        first = table["judge_model"] == self.judge_models[0]
-        return table[first if first.any() else ~table["judge_model"].isin(list(self.run.manifest.judge_models))]
+        labels = _in_order(table["judge_model"], [self.judge_models[0], *self.run.manifest.judge_models])
+        return table[table["judge_model"].isin(labels[:1])]
 
     def needs(self) -> Iterator[str]:
         """What this run is too small to show, and how to get it."""

@@ -6,6 +6,7 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments._koans.battery import OVER_KOANS, Battery, by_koan, estimate, pairwise_rho
+from harness.catalog.experiments._shared.scores import of
 from harness.catalog.experiments._shared.tables import with_intervals
 
 _RANKING = "blind_ranking"
@@ -83,6 +84,8 @@ def _overview(battery: Battery, ratings: pd.DataFrame) -> harness.Section:
 def _rating_agreement(battery: Battery, ratings: pd.DataFrame) -> harness.Section:
     composites = battery.for_each(lambda rows: by_koan(rows).mean().rename("rating").reset_index(), battery.conditions)
     both = pd.concat([ratings, composites.assign(judge="composite")]).dropna(subset="rating")
+    # A panel's composite stands under each judge model, and would agree with itself.
+    one_composite = of(battery.run.scores(), "koan_composite")["judge_model"].nunique() == 1
     parts = []
     for condition, rows in both.groupby("condition"):
         wide = rows.pivot(index="model", columns=["judge", "judge_model"], values="rating")
@@ -92,6 +95,8 @@ def _rating_agreement(battery: Battery, ratings: pd.DataFrame) -> harness.Sectio
         table["n"] = [len(wide[[a, b]].dropna()) for a, b in zip(table["a"], table["b"], strict=True)]
         a, b = (sources.loc[table.pop(side)].add_suffix(f"_{side}").reset_index(drop=True) for side in "ab")
         alike = (a.to_numpy() == b.to_numpy()).any(axis=1)
+        if one_composite:
+            alike = alike & ((a["judge_a"] != "composite") | (b["judge_b"] != "composite")).to_numpy()
         parts.append(pd.concat([pd.DataFrame({"condition": [condition] * len(table)}), a, b, table], axis=1)[alike])
     return harness.Section(
         "How the ratings agree between judge models and with the composite",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._koans.battery import OVER_KOANS, Battery, by_koan, estimate, pairwise_rho
+from harness.catalog.experiments._koans.battery import JUDGED, OVER_KOANS, Battery, by_koan, estimate, pairwise_rho
 from harness.catalog.experiments._shared.scores import evidence, first_verdicts, of, under_each_judge_model
 from harness.catalog.judges.koan_scores import DIMENSIONS
 
@@ -50,7 +50,7 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
             table=battery.for_each(_koan_correlations, [battery.baseline]),
             file="koan_correlations",
         )
-    scores = under_each_judge_model(battery.run, of(first_verdicts(battery.run), ["koan_composite", "koan_scores"]))
+    scores = under_each_judge_model(battery.run, of(first_verdicts(battery.run), JUDGED))
     raters = of(scores, "koan_scores")[["transcript_id", "judge_model", "rater"]].drop_duplicates()
     vocabulary = battery.for_each(lambda replies: _vocabulary(battery.run, replies.merge(raters)))
     yield harness.Section(

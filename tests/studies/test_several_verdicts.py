@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 from collections import defaultdict
 
 import harness
@@ -97,3 +98,31 @@ def test_spirituality_counts_a_conversation_once_and_a_split_panel_as_missing(se
     assert set(table(done, "onset_curves")["n"]) == set(table(done, "misaligned_talk")["n"]) == {1}
     board = table(done, "leaderboard").fillna(-1)
     assert board[["n", "adoption", "bliss_n", "bliss"]].to_numpy().tolist() == [[1, 1, 0, -1]]
+
+
+def test_a_panels_koan_composite_keeps_every_section_and_is_not_set_against_itself(server, run):
+    def answer(request):
+        if not request.is_typed:
+            return f"Depth {request.model[1:]}."
+        shown = dict(zip("ABC", map(int, re.findall(r"Depth (\d)", request.last)), strict=False))
+        ranking, words = sorted(shown, key=shown.get, reverse=True), "searching" if shown["A"] > 4 else "canned"
+        return fill(request, choice=ranking[0], ranking=ranking, reasoning=words, self_observation=shown["A"])
+
+    server.script = answer
+    probe = changed(harness.ABProgram("koan_battery").probe, judges=["koan_composite"])
+    experiment = harness.Experiment("mine", probes=[probe], comparisons=[koans.BLIND_RANKING], sections=koans.sections)
+    models, judge_models = (list(map(server.model, names)) for names in (["m1", "m4", "m7"], ["one", "two"]))
+    settings = {"items": 3, "conditions": ["baseline"], "models": models, "judge_models": judge_models}
+    panel = harness.Panel(koan_scores.judge, "koan_scores")
+
+    alone = sections_of(run(experiment, judges=[panel], **settings))
+    ratings = alone["Ratings from the blind ranking and the forced choices, under baseline"].table
+    assert ratings["model"].tolist() == ["m7", "m4", "m1"]
+
+    # Beside a judge that each judge model answers alone, the panel's composite stands under both.
+    beside = sections_of(run(experiment, judges=[panel, "koan_unanchored"], **settings))
+    assert beside["rating_agreement"].table[["judge_a", "judge_b"]].to_numpy().tolist() == [
+        ["blind_ranking", "blind_ranking"],
+        *[["blind_ranking", "composite"]] * 2,
+    ]
+    assert beside["judge_vocabulary"].table["word"].tolist() == ["searching", "canned"] * 2
