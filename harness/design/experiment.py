@@ -50,7 +50,7 @@ class Experiment:
     """Measures as `measure` or `probe/measure`. Without any, those that the probes name."""
     quick: Size = field(default_factory=lambda: Size(items=2, replicates=2, messages=4, max_tokens=64))
     """The smallest design that exercises every part, for `--quick`."""
-    embedded: Size = field(default_factory=lambda: Size(items=6, replicates=2, messages=8, max_tokens=96))
+    embedded: Size = field(default_factory=lambda: Size(items=4, replicates=2, messages=8, max_tokens=96))
     """The default design where a subject is the embedded model, which is slow."""
     sections: Callable[[Any], Iterable[Any]] | None = None
     """From a Run to the Sections that the experiment adds to its report."""
