@@ -63,13 +63,13 @@ class Check(Scorer):
         given = [measure.name for source in using for measure in source.measures]
         if twice := [name for name in given if given.count(name) > 1]:
             raise InputError(f"The check '{self.name}' uses two judges that both give '{twice[0]}'. Rename one output.")
-        self._code = fingerprint(function, self._code) if self._code else fingerprint(function)
+        self._fingerprint = fingerprint(function, *self._of_subclass().values())
         self._warned = False
 
     def definition(self) -> dict[str, Any]:
         return {
             "kind": "check",
-            "code": self._code,
+            "code": self._fingerprint,
             "measures": [measure.model_dump(mode="json", exclude={"description"}) for measure in self.measures],
             "using": {source.name: source.definition() for source in self._using},
             **({"embedder": self._embedder.definition()} if self._embedder else {}),

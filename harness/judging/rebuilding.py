@@ -42,14 +42,14 @@ def rebuild(name: str, definition: dict[str, Any], source: Judge | None = None) 
 
 def _rebuild(name: str, definition: dict[str, Any], source: Judge | None) -> Any:
     kind = definition["kind"]
-    if "code" in definition and kind != "check" and not (source and kind in ("judge", "question")):
+    if kind not in ("judge", "question", "comparison", "panel", "cascade"):
+        raise ValueError(f"a {kind} is code")
+    if "code" in definition and not (source and kind in ("judge", "question")):
         raise ValueError("its class is code")
     if kind in ("panel", "cascade"):
         members = [_rebuild(member, each, None) for member, each in definition["members"].items()]
         unsure = definition.get("unsure")
         return Panel(members, name) if kind == "panel" else Cascade(members[0], unsure, name)
-    if kind not in ("judge", "question", "comparison"):
-        raise ValueError(f"a {kind} is code")
     options: dict[str, Any] = {
         "view": View(**definition["view"]),
         "sampling": Sampling(**definition["sampling"]),

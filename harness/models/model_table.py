@@ -33,7 +33,10 @@ def introduce(name: str, provider: str) -> None:
 
 
 def _recognised(name: str) -> bool:
-    """Whether litellm infers anything from the name, which an entry of ours would hide."""
+    """Whether litellm infers anything from the name, which an entry of ours would hide.
+
+    For `openai/` and `hosted_vllm/`, litellm answers this without asking a server.
+    """
     try:
         litellm().get_model_info(name)
     except Exception:
