@@ -19,8 +19,9 @@ Kind = Literal["transient", "outcome", "rejected", "locked_out", "exhausted"]
 
 # The providers' statuses overlap, so that only the text tells these apart.
 _NO_CREDIT = re.compile(
-    r"insufficient_quota|credit balance is too low|billing_(hard_limit|not_active|error)|spend_limit_reached"
-    r"|API usage limits|key limit exceeded|insufficient (credits|balance)",
+    r"insufficient_quota|credit.balance.(is too low|exhausted)|billing_(hard_limit|not_active|error)"
+    r"|(spend|usage)_limit_(reached|exceeded)|API usage limits|key limit exceeded|insufficient (credits|balance)"
+    r"|credits are depleted|monthly spending cap",
     re.I,
 )
 _DAILY = re.compile(r"per[- ]?day", re.I)
