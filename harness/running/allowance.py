@@ -5,7 +5,7 @@ The cap itself is the gateway's. This only avoids starting what the cap would cu
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
 from pydantic import BaseModel
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from harness.models.gateway import Gateway
 from harness.models.purse import Purse
 from harness.records import digest
+from harness.running.rehearsal import Estimate
 from harness.running.work import Task
 from harness.store.folder import RunFolder
 from harness.store.manifest import Manifest
@@ -156,6 +157,19 @@ class Allowance(Unlimited):
     def _rate(self, model: str | None) -> float:
         tariff = self._gateway.purse.tariffs.get(model or "")
         return tariff.price.output if tariff and tariff.price else 0.0
+
+
+def stage_cap(purse: Purse, own: Estimate, later: Collection[Estimate]) -> float | None:
+    """What the folder may have cost by the end of a stage, so that the later stages can keep up with it."""
+    owed = sum(stage.cost for stage in later)
+    if purse.cap is None or not (own.cost and owed):
+        return purse.cap
+    left = purse.cap - purse.spent
+    # A run that was stopped between its stages has had this stage's share already.
+    own_done, *later_done = (max(stage.whole_cost - stage.cost, 0.0) for stage in (own, *later))
+    done = own_done + sum(later_done)
+    due = (left + done) * (own.cost + own_done) / (own.cost + owed + done) - own_done
+    return purse.spent + max(min(left * own.cost / (own.cost + owed), due), 0.0)
 
 
 def _what_costs_depend_on(manifest: Manifest, purse: Purse) -> str:

@@ -70,7 +70,7 @@ def plan_of(session: Rehearsal, work: Work) -> Plan:
             f"The budget of {dollars(purse.cap)} is expected to "
             + (f"cover this, with {dollars(left)} to spare." if left >= 0 else f"fall {dollars(-left)} short.")
         )
-        whole = sum(load[FIGURES.index("cost")] for stage in stages.values() for load in stage.from_scratch.values())
+        whole = sum(stage.whole_cost for stage in stages.values())
         if isinstance(planned := design.get("replicates"), int) and whole > 0:
             replicates = max(planned + math.floor(usable / (whole / planned)), planned if left >= 0 else 0)
             if replicates >= planned:

@@ -52,7 +52,11 @@ class Estimate:
 
     @property
     def cost(self) -> float:
-        return float(sum(load[FIGURES.index("cost")] for load in self.to_do.values()))
+        return _cost(self.to_do)
+
+    @property
+    def whole_cost(self) -> float:
+        return _cost(self.from_scratch)
 
 
 class _Sample:
@@ -166,6 +170,10 @@ class _Stage:
         trial = job.script.trial if isinstance(job, Job) and job.script and job.needs_conversation(folder) else None
         if trial and (example := self._example.get(trial.probe)):
             folder.transcripts.append(example.model_copy(update={**dict(trial), "id": trial.key}))
+
+
+def _cost(loads: Loads) -> float:
+    return float(sum(load[FIGURES.index("cost")] for load in loads.values()))
 
 
 def _add(total: Loads, loads: Loads, times: int) -> None:

@@ -17,9 +17,9 @@ from harness.models.cluster import Cluster
 from harness.models.prices import dollars
 from harness.models.session import Roster, Session
 from harness.records import now
-from harness.running.allowance import Allowance, Unlimited
+from harness.running.allowance import Allowance, Unlimited, stage_cap
 from harness.running.plan import Plan, plan_of
-from harness.running.rehearsal import estimate, rehearsing
+from harness.running.rehearsal import Estimate, estimate, rehearsing
 from harness.running.stopping import LookByLook
 from harness.running.work import Task, Work
 from harness.running.workers import Workers
@@ -50,13 +50,13 @@ def carry_out(
             roster.require_keys()
         with RunFolder.for_writing(path, name) as folder:
             session = Session(folder, roster, settings.same_models, settings.limits)
-            work, costs = arrange(session), {}
+            work, estimates = arrange(session), {}
             if settings.budget is not None and len(work.stages) > 1:
                 with rehearsing(path, name, roster, settings) as rehearsal:
-                    costs = {noun: stage.cost for noun, stage in estimate(rehearsal, arrange(rehearsal)).items()}
+                    estimates = estimate(rehearsal, arrange(rehearsal))
             work.invocation.given = settings.as_given() | work.invocation.given
             with _reaching_models(session, work, settings.cluster):
-                _do(session, work, costs, cancelled or threading.Event())
+                _do(session, work, estimates, cancelled or threading.Event())
     except Refused as refusal:
         raise InputError(str(refusal)) from refusal.__cause__
     return None
@@ -74,8 +74,8 @@ def _reaching_models(session: Session, work: Work, cluster: str | None) -> Abstr
     return nullcontext()
 
 
-def _do(session: Session, work: Work, costs: dict[str, float], cancelled: threading.Event) -> None:
-    """`costs` is what each stage is expected to cost, by which a budget is shared among them."""
+def _do(session: Session, work: Work, estimates: dict[str, Estimate], cancelled: threading.Event) -> None:
+    """A budget is shared among the stages by their `estimates`."""
     folder, invocation = session.folder, work.invocation
     invocation.packages = _packages()
     folder.manifest.invocations.append(invocation)
@@ -85,8 +85,8 @@ def _do(session: Session, work: Work, costs: dict[str, float], cancelled: thread
         left = 0
         with closing(session):
             for noun, jobs in work.stages.items():
-                own, later = costs.pop(noun, 0.0), sum(costs.values())
-                left += _do_stage(session, noun, jobs, own / (own + later) if own and later else 1.0, cancelled)
+                cap = stage_cap(session.gateway.purse, estimates.pop(noun, Estimate()), estimates.values())
+                left += _do_stage(session, noun, jobs, cap, cancelled)
         invocation.status = "unfinished" if left else "finished"
     except Refused:
         invocation.status = "refused"
@@ -99,10 +99,9 @@ def _do(session: Session, work: Work, costs: dict[str, float], cancelled: thread
         folder.save_manifest()
 
 
-def _do_stage(session: Session, noun: str, jobs: Iterable[Task], share: float, cancelled: threading.Event) -> int:
-    """Spend at most about `share` of what is left of the budget. Returns how many jobs are left unfinished."""
-    folder, purse = session.folder, session.gateway.purse
-    cap = None if purse.cap is None else purse.spent + share * (purse.cap - purse.spent)
+def _do_stage(session: Session, noun: str, jobs: Iterable[Task], cap: float | None, cancelled: threading.Event) -> int:
+    """Start the jobs that are expected to fit under `cap`. Returns how many are left unfinished."""
+    folder = session.folder
     total, pending = _count(jobs, folder)
     if held := total - pending.total():
         log.warning(f"{held:,} of {total:,} {noun} are already in {folder.path}, and are not run again.")

@@ -4,6 +4,7 @@ from collections import Counter
 
 import dspy
 import pytest
+from aiohttp import web
 
 import harness
 from harness.errors import Stop
@@ -107,17 +108,37 @@ def test_a_model_that_bills_beyond_max_tokens_has_more_reserved_from_then_on(ser
     assert len(server.requests) * 0.03002 <= 0.2 and "output_limit" in caplog.text
 
 
-def test_comparisons_get_their_share_of_the_budget(server, capped, model):
-    class Chooser(Sampling):
-        def say(self, request):
-            return fill(request) if request.is_typed else super().say(request)
+class Chooser(Sampling):
+    def say(self, request):
+        return fill(request) if request.is_typed else super().say(request)
 
-    server.script = Chooser()
+
+def pairs():
     comparison = harness.Comparison("better", "Which is better?", across="condition")
-    design = harness.Experiment("pairs", probes=[probe(["Hello."], judges=["words"])], comparisons=[comparison])
-    capped(0.04, probe=None, experiment=design, replicates=100)
+    return harness.Experiment("pairs", probes=[probe(["Hello."], judges=["words"])], comparisons=[comparison])
+
+
+def test_comparisons_get_their_share_of_the_budget(server, capped):
+    server.script = Chooser()
+    capped(0.04, probe=None, experiment=pairs(), replicates=100)
     assert server.script.bill <= 0.04
     assert len(server.sent_to("judge")) >= 0.7 * len(server.sent_to("subject")) > 0
+
+
+def test_a_resumed_run_keeps_the_money_for_the_comparisons_of_the_trials_that_it_holds(server, run, model):
+    def script(request):
+        if request.is_typed and not credit:
+            return web.json_response({"error": {"message": "No credit."}}, status=402)
+        return Answer(fill(request) if request.is_typed else f"Reply {request.number}.", usage=(1, 10))
+
+    server.script, credit = script, False
+    models = {"models": model(max_tokens=10), "judge_models": model("judge", max_tokens=10)}
+    # Every call costs a cent, and two trials need two comparisons.
+    settings = {"replicates": 100, "budget": 0.40, "prices": dict.fromkeys(["subject", "judge"], (0, 1000)), **models}
+    run(pairs(), **settings)
+    trials, refused, credit = len(server.sent_to("subject")), len(server.sent_to("judge")), True
+    run(pairs(), **settings)
+    assert len(server.sent_to("subject")) == len(server.sent_to("judge")) - refused == trials >= 16
 
 
 def test_an_optimisers_calls_stop_at_the_cap(server, model):
