@@ -3,8 +3,8 @@
 import contextlib
 import math
 from typing import Any
-from urllib.parse import urlsplit
 
+from harness.models import ollama
 from harness.models.calls import Call
 from harness.models.faults import Fault
 from harness.models.prices import Tariff
@@ -13,7 +13,6 @@ from harness.records import Missing, Reply, ToolCall, Usage
 from harness.store.thinking import split_reasoning
 
 _FAILED = {"error", "network_error", "abort", "insufficient_system_resource"}
-_OLLAMA_PORT = 11434
 
 
 def read_reply(response: Any, call: Call, tariff: Tariff) -> Reply | Fault:
@@ -47,7 +46,7 @@ def _completion(response: Any, call: Call) -> Reply | str:
     refused = text.strip() and (str(native).lower() == "refusal" or call.endpoint.provider == "anthropic")
     if choice.finish_reason == "content_filter" and not refused:
         missing = Missing(reason="content_filter", detail="The provider withheld it.", raw=text)
-    elif usage and (cut := _cut_by_ollama(call, usage)):
+    elif usage and (cut := ollama.cut(call, usage)):
         missing = Missing(reason="context_overflow", detail=cut, raw=text)
     return Reply(
         text=text.lstrip() if reasoning else text,
@@ -87,16 +86,3 @@ def _reported_cost(usage: Any) -> float | None:
     if getattr(usage, "is_byok", False):
         cost += float(dict(getattr(usage, "cost_details", None) or {}).get("upstream_inference_cost") or 0)
     return cost if 0 <= cost < math.inf else None
-
-
-def _cut_by_ollama(call: Call, usage: Usage) -> str | None:
-    """Older servers, and the OpenAI route of any, cut a long prompt unasked. A word is at least one token."""
-    endpoint = call.endpoint
-    if endpoint.provider != "ollama_chat" and urlsplit(endpoint.url or "").port != _OLLAMA_PORT:
-        return None
-    if 0 < usage.input < (words := sum(len(text.split()) for text in call.texts)):
-        return (
-            f"Ollama read {usage.input:,} tokens of a prompt of {words:,} words, so it cut the prompt. "
-            "Call it as ollama_chat/NAME with `body: {options: {num_ctx: N}}`."
-        )
-    return None

@@ -1,6 +1,6 @@
 """One attempt at a call, through litellm, with what each provider needs so that nothing is cut or dropped unsaid.
 
-Nothing that is added here changes the text, so none of it is part of a call's key.
+Nothing that is added here adds to the text, so none of it is part of a call's key.
 """
 
 import asyncio
@@ -8,6 +8,7 @@ import re
 import time
 from typing import Any
 
+from harness.models import ollama
 from harness.models.calls import Call
 from harness.models.faults import Fault, classify
 from harness.models.prices import Tariff
@@ -30,13 +31,15 @@ async def send(call: Call, tariff: Tariff, timeout: float) -> Reply | Fault:
         "num_retries": 0,
         "max_retries": 0,
     }
+    if isinstance(opening := await ollama.opening(call), Fault):
+        return opening
     try:
         # litellm's limit is on each read, so a server that sends white space now and then would never meet it.
         async with asyncio.timeout(limit and 2 * limit):
             if call.role == "embedder":
                 response = await litellm().aembedding(**call.request, **options)
             else:
-                response = await litellm().acompletion(**_as_sent(call), **options, drop_params=False)
+                response = await litellm().acompletion(**_as_sent(call, opening), **options, drop_params=False)
     except TimeoutError:
         return Fault("transient", "timeout", "The reply was not complete in time. Raise `timeout`.", billable=True)
     except Exception as error:
@@ -64,8 +67,9 @@ def marks_cache(call: Call) -> bool:
     )
 
 
-def _as_sent(call: Call) -> dict[str, Any]:
-    request, body = dict(call.request), dict(call.request.get("extra_body", {}))
+def _as_sent(call: Call, opening: list[dict[str, str]]) -> dict[str, Any]:
+    request = {**call.request, "messages": [*opening, *call.request["messages"]]}
+    body = dict(request.get("extra_body", {}))
     if marks_cache(call):
         *earlier, last = request["messages"]
         block = {"type": "text", "text": last["content"], "cache_control": {"type": "ephemeral"}}

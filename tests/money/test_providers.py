@@ -165,6 +165,17 @@ def test_ollama_is_told_not_to_cut_and_keeps_its_sampling_beside_a_context_lengt
     assert reply.text == "Hi." and reply.missing is None
 
 
+@pytest.mark.parametrize(("described", "opening"), [({"system": "You are Qwen."}, [("system", "")]), ({}, [])])
+def test_ollama_is_kept_from_adding_a_models_own_system_prompt(server, run, model, described, opening):
+    server.pages["/api/show"] = described
+    server.script = lambda request: web.json_response(ollama(99))
+    brief = harness.Condition("brief", "Be brief.")
+    subject = model(f"model-{len(opening)}", "ollama_chat")
+    run(probe=probe(["Hello."], judges=["words"]), models=subject, conditions=["none", brief])
+    sent = [[(message["role"], message["content"]) for message in each.body["messages"]] for each in server.requests]
+    assert sorted(sent) == sorted([[*opening, ("user", "Hello.")], [("system", "Be brief."), ("user", "Hello.")]])
+
+
 def test_a_prompt_that_ollama_cut_all_the_same_is_an_overflow(attempt):
     assert attempt("ollama_chat", ollama(2048), text="word " * 5000).missing.reason == "context_overflow"
 

@@ -131,6 +131,7 @@ class Server:
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
+        app.router.add_post("/{prefix:.*}api/show", self._page)
         app.router.add_post("/{path:.*}", self._handle)
         app.router.add_get("/{path:.*}", self._page)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
