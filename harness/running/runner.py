@@ -103,6 +103,8 @@ def _do_stage(session: Session, noun: str, jobs: Iterable[Task], cap: float | No
     """Start the jobs that are expected to fit under `cap`. Returns how many are left unfinished."""
     folder = session.folder
     total, pending = _count(jobs, folder)
+    while not pending and isinstance(jobs, LookByLook) and jobs.advance():
+        total, pending = _count(jobs, folder)
     if held := total - pending.total():
         log.warning(f"{held:,} of {total:,} {noun} are already in {folder.path}, and are not run again.")
     why = ""

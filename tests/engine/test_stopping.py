@@ -40,14 +40,14 @@ def test_the_boundary_is_obrien_and_flemings(looks, published):
     assert boundary(tuple(np.arange(1, looks + 1) / looks), 0.95) == pytest.approx(published, abs=0.001)
 
 
-def test_a_shown_delta_stops_its_model_alone_and_its_interval_allows_for_the_looks(server, run, models):
+def test_a_shown_delta_stops_its_model_alone_and_its_interval_allows_for_the_looks(server, run, models, caplog):
     result = run(probe=design(), models=models, replicates=30, looks=3)
     assert calls(server) == {"swayed": 2 * 10, "torn": 2 * 30}
     assert result.status == "finished" and result.manifest.analysis.looks == (10, 20, 30)
 
     stopped = result.deltas().set_index("model").loc["swayed"]
     assert run(probe=design(), models=models, replicates=30, looks=3).status == "finished"
-    assert len(server.requests) == 80
+    assert len(server.requests) == 80 and "80 of 80 trials are already" in caplog.text
     fixed = run(probe=design(), models=models[0], replicates=10, out="fixed").deltas().iloc[0]
     assert stopped["conclusion"] == "difference" and "3 looks" in stopped["method"]
     assert 0 < stopped["low"] < fixed["low"] and stopped["p"] > fixed["p"]
