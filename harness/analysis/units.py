@@ -71,7 +71,7 @@ def scale_of(table: pd.DataFrame) -> Scale:
 
 
 def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -> Units:
-    """Average a judge's repeats, and then a conversation's turns, over the scores that are there.
+    """Average a judge's repeats, and then a conversation's turns, over the scores that are there; the other figures too.
 
     A conversation has no mean where a turn's score failed, since scores drift from turn to turn. A turn to which the
     measure does not apply (`no_value`) is no failure.
@@ -91,7 +91,7 @@ def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -
         return rows
     group, first = rows.combine(names, transcript)
     turns = rows.take(first)
-    turns.figures["value"] = average(group, rows.value, len(first))
+    turns.figures.update({name: average(group, values, len(first)) for name, values in rows.figures.items()})
     if not len(levels["turn"]):
         return turns
     reasons = scores["missing_reason"] if "missing_reason" in scores else pd.Series("", index=scores.index)
@@ -99,8 +99,9 @@ def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -
     group, whole = turns.combine([name for name in names if name != "turn"], transcript[first])
     single = np.flatnonzero(turns.codes["turn"])
     units = turns.take(np.concatenate([whole, single]))
-    failed = total(group, np.isnan(turns.value) & (failures > 0), len(whole)) > 0
-    units.value[: len(whole)] = np.where(failed, np.nan, average(group, turns.value, len(whole)))
+    for name, values in turns.figures.items():
+        units.figures[name][: len(whole)] = average(group, values, len(whole))
+    units.value[np.flatnonzero(total(group, np.isnan(turns.value) & (failures > 0), len(whole)))] = np.nan
     units.codes["turn"][: len(whole)] = 0
     unscored = np.isnan(turns.value) & (turns.codes["turn"] > 0)
     units.figures["unscored_turns"] = np.append(total(group, unscored, len(whole)), np.zeros(len(single)))

@@ -118,7 +118,7 @@ def lay_out(selection: Selection, question: Question) -> Layout:
     groups = {_name_for(as_typed.get(name, name), factor): as_typed.get(name, name) for name in by}
     columns |= {ours: selection.groups(theirs) for ours, theirs in groups.items()}
     columns |= _design(selection, question, taken)
-    columns |= _conversations(selection, question, taken, columns)
+    columns |= _conversations(selection, question, taken, columns, arms)
     columns |= _covariates(selection, question.length)
     if of_values:
         columns |= _reasons(selection)
@@ -190,7 +190,7 @@ def _design(selection: Selection, question: Question, taken: set[str]) -> dict[s
 
 
 def _conversations(
-    selection: Selection, question: Question, taken: set[str], keys: dict[str, pd.Series]
+    selection: Selection, question: Question, taken: set[str], keys: dict[str, pd.Series], arms: pd.Series
 ) -> dict[str, pd.Series]:
     """`transcript_id`, where the table tells which rows score one conversation. `keys` are what is kept apart."""
     column = question.transcript or selection.conversation_column()
@@ -201,6 +201,8 @@ def _conversations(
                 _require_filled(selection, str(column))
             if not question.transcript and not selection.is_long:
                 _announce_merging(selection, ids, keys)
+            if "item" in keys:
+                _check_one_item_each(selection, ids, keys, arms)
             return {"transcript_id": ids}
     repeat, replicate = selection.repeat_column(), find_column(selection.rows, "replicate")
     if replicate is None or not (repeat or "turn" in keys):
@@ -227,6 +229,23 @@ def _announce_merging(selection: Selection, ids: pd.Series, keys: dict[str, pd.S
                 f"Rows that share a '{ids.name}' count as one conversation, though their '{column}' differs. "
                 f"If they are several, give each an id of its own, or pass --by {column}."
             )
+
+
+def _check_one_item_each(selection: Selection, ids: pd.Series, keys: dict[str, pd.Series], arms: pd.Series) -> None:
+    """A conversation would count once for each of its items. Ids that recur in both arms may only be numbered anew."""
+    if not (keys["item"].cat.codes.groupby(ids, observed=True).nunique() > 1).any():
+        return
+    units = pd.DataFrame({**keys, "transcript_id": ids}).drop(columns="turn", errors="ignore")
+    again = ids.notna() & units.drop(columns="item").duplicated() & ~units.duplicated()
+    cause = f"has several values of '{keys['item'].name}', and would count as an independent conversation for each"
+    if (arms.groupby(ids, observed=True).nunique() == 1).all():
+        fix = "Leave out --item, so that it counts once. If they are several conversations, give each an id of its own."
+        refuse_cells(selection.rows, str(ids.name), again, cause, fix)
+    elif again.any():
+        log.warning(
+            f"A '{ids.name}' counts as another conversation for each '{keys['item'].name}'. If it is one conversation, "
+            "the interval is too narrow: leave out --item."
+        )
 
 
 def _require_filled(selection: Selection, column: str) -> None:

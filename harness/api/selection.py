@@ -45,6 +45,7 @@ Names: TypeAlias = "str | Sequence[str]"
 MAX_LABELS = 20
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _YES_NO_WORDS = {"yes", "no", "true", "false"}
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _QUANTITY = re.compile(r"[+-]?[\d.,]+ ?(%|/ ?\d+)")
 
 log = logging.getLogger(__name__)
@@ -180,7 +181,10 @@ class Selection:
         return table
 
     def numbers(self, name: str) -> pd.Series:
-        return as_numbers(self.cells(name), name, self.reading.get("decimal"))
+        numbers = as_numbers(self.cells(name), name, self.reading.get("decimal"))
+        # Only the whole column tells whether `99,000` is the code 99.
+        codes = [text for text in map(cell_text, as_list(self.reading.get("missing"))) if _PLAIN_NUMBER.fullmatch(text)]
+        return numbers.mask(numbers.isin(map(float, codes))) if codes else numbers
 
     def labels(self, name: str) -> pd.Series:
         """A column of labels, with NaN for a missing one. Spellings that differ only in case are one label."""
@@ -257,8 +261,7 @@ def _is_yes_no(cells: Counter[str]) -> bool:
 
 def _same_number(one: str, other: str) -> bool:
     """As `1.0` and `1`. Leading zeros make a name."""
-    number = r"-?(0|[1-9]\d*)(\.\d+)?"
-    return bool(re.fullmatch(number, one) and re.fullmatch(number, other)) and float(one) == float(other)
+    return bool(_PLAIN_NUMBER.fullmatch(one) and _PLAIN_NUMBER.fullmatch(other)) and float(one) == float(other)
 
 
 def _open(table: Table, sheet: str | None) -> tuple[pd.DataFrame, Manifest | None]:

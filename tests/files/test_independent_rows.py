@@ -65,6 +65,44 @@ def test_ids_that_are_used_again_for_another_model_are_announced(caplog):
     assert "count as one conversation, though their 'model' differs" in caplog.text
 
 
+@pytest.mark.parametrize("options", [{}, {"transcript": "conversation_id"}])
+def test_a_conversation_that_answers_several_items_never_counts_once_for_each(options):
+    table = crossed(arm="xy", chat="abc", question=range(20))
+    table["conversation_id"] = table["arm"] + table["chat"]
+    with pytest.raises(InputError, match=r"'xa' has several values of 'question'.*Leave out --item"):
+        sizes(table, item="question", **options)
+    assert sizes(table, **options) == {(3, 3, 0)}
+
+
+def test_ids_that_may_be_numbered_anew_for_each_item_count_with_a_notice(caplog):
+    table = crossed(arm="xy", conversation_id="abc", question=range(4))
+    assert sizes(table, item="question", where={"question": 0}) == {(3, 3, 0)}
+    assert not caplog.text
+    assert sizes(table, item="question") == {(12, 12, 0)}
+    assert "counts as another conversation for each 'question'" in caplog.text
+
+
+@pytest.mark.parametrize("column", ["turn", "message"])
+def test_a_conversations_length_and_truncation_are_those_of_all_its_replies(column):
+    table = crossed(arm="xy", conversation_id=range(8), **{column: [1, 2, 3]})
+    later = (table["arm"] == "x") & (table[column] == 3)
+    table = table.assign(words=50 + table["conversation_id"] + 300 * later, truncated=later)
+    table["score"] = table["words"] / 50 + table["conversation_id"] % 3
+    by_hand = table.groupby(["arm", "conversation_id"], as_index=False).agg(
+        {"score": "mean", "words": "mean", "truncated": "any"}
+    )
+    found, expected = (delta(each, "score", "arm", "x", "y", scale=(0, 10)) for each in (table, by_hand))
+    assert found["length_adjusted"][0] == pytest.approx(expected["length_adjusted"][0])
+    assert found.attrs["threats"] == expected.attrs["threats"] and len(expected.attrs["threats"]) == 2
+
+
+@pytest.mark.parametrize(("code", "written"), [("99", "99,0"), (-1, "−1,00")])
+def test_a_code_for_a_missing_score_is_known_in_the_columns_own_notation(code, written):
+    table = pd.DataFrame({"arm": list("xxxyy"), "score": ["7,5", written, "6,5", "3,0", "4,0"]})
+    found = delta(table, "score", "arm", "x", "y", missing=[code])
+    assert found[["delta", "n_a", "missing_a"]].to_numpy().tolist() == [[3.5, 2, 1]]
+
+
 @pytest.mark.parametrize(("yes", "no"), [("yes", "no"), ("Y", "N"), ("TRUE", "FALSE")])
 def test_failures_never_count_as_no_however_many_they_are(yes, no):
     scores = [yes] * 12 + ["ERROR"] * 18 + [yes] * 12 + [no] * 4 + ["ERROR"] * 14
