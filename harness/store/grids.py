@@ -33,7 +33,8 @@ def header_row(rows: Rows) -> int:
     for (number, cells), (_, below) in zip(head, [*head[1:], (0, ())], strict=True):
         names_below = filled(below) == full and not any(map(NUMBER.fullmatch, below))
         preamble = filled(cells) <= full / 2 or cells[0].startswith("#") or (names_below and filled(cells) <= 2)
-        if filled(cells) >= full or not preamble:
+        unnamed_index = not cells[0].strip() and 1 < filled(cells) == len(cells) - 1 == full - 1
+        if filled(cells) >= full or unnamed_index or not preamble:
             return number
     return head[0][0]
 

@@ -199,3 +199,8 @@ def test_a_short_row_in_a_large_file_is_announced(write, caplog):
     table = read_table(write("arm,id,score\n" + "treated,item,1\n" * 80_000 + "treated,it"))
     assert table.iloc[-1].tolist() == ["treated", "it", ""]
     assert "row 80002: fewer cells" in caplog.text
+
+
+def test_a_header_that_leaves_the_index_unnamed_is_no_title(write):
+    table = read_table(write(",first,second\nq1,yes,no\nq2,no,no\n"))
+    assert table.to_dict("list") == {"column 1": ["q1", "q2"], "first": ["yes", "no"], "second": ["no", "no"]}
