@@ -1,6 +1,7 @@
 """Verdicts that were given elsewhere, read from a table with a row for each set-up and case."""
 
 import logging
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from harness.calibration.table_split import split_and_sampled
 from harness.calibration.verdicts import Row, about, as_table
 from harness.errors import InputError
 from harness.records import Measure
-from harness.store.columns import as_names, fold, source
+from harness.store.columns import NO_VALUE, YES_NO, as_names, fold, source
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,11 @@ def _measure(table: pd.DataFrame, given: pd.DataFrame, settings: SweepSettings) 
             raise InputError("Write --scale as LOW:HIGH, the lower first.")
         return Measure(name=name, scale=settings.scale)
     cells = as_names(table, settings.gold) if settings.gold else as_names(given, settings.verdicts[0])
-    labels = sorted({fold(cell): cell for cell in cells if cell}.values())
+    # A column of whole numbers with gaps is often saved as 1.0 and 2.0.
+    spelled = {fold(label): label for label in (re.sub(r"^(-?\d+)\.0$", r"\1", cell) for cell in cells.unique())}
+    if {YES_NO.get(label) for label in spelled.keys() - NO_VALUE} == {0, 1}:
+        return Measure(name=name, kind="binary")
+    labels = sorted(label for folded, label in spelled.items() if folded not in NO_VALUE - {"none"})
     if not 2 <= len(labels) <= 50:
         raise InputError(f"The column '{cells.name}' has {len(labels)} labels, not 2 to 50. For numbers, add --scale.")
     return Measure(name=name, labels=tuple(labels))

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from harness.analysis.families import model_names
 from harness.calibration.cases import PREFERRED, Case, Material, measures_of, sampled, shared_measures
 from harness.calibration.settings import SourceSettings
 from harness.design.stored import judge_named, judges_of
@@ -83,7 +84,7 @@ class _Reader:
     """Cases are drawn up from summaries, and only those that are kept have their transcripts read."""
 
     def __init__(self, folder: RunFolder, by: str | None) -> None:
-        self._folder, self._by = folder, by
+        self._folder, self._by, self._names = folder, by, model_names(folder.manifest)
         self._summaries = {each["id"]: each for each in folder.transcripts.summaries() if not each["missing"]}
         self._current = [each for each in folder.current() if not each["missing"]]
 
@@ -125,12 +126,11 @@ class _Reader:
         return self._folder.transcripts[self._summaries[id_]["key"]]
 
     def _case(self, summaries: list[Summary], **fields: Any) -> Case:
-        models, first = self._folder.manifest.models, summaries[0]
-        labels = [each["model"] for each in summaries]
+        first = summaries[0]
         return Case(
             id="+".join(each["id"] for each in summaries),
             item=first["item"] or first["id"],
-            authors=tuple(str(models[m].definition.get("name", m)) if m in models else m for m in labels),
+            authors=tuple(self._names.get(each["model"], each["model"]) for each in summaries),
             group=" and ".join(sorted({str(each[self._by]) for each in summaries})) if self._by else "",
             **fields,
         )

@@ -1,8 +1,9 @@
 """The cases of a table: a row for each reply, conversation or pair of replies, with its gold label."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from harness.calibration.cases import PREFERRED, Case, Material, measures_of, shared_measures
@@ -13,12 +14,14 @@ from harness.judging.judge import Judge
 from harness.judging.scorer import Scorer
 from harness.records import ASSISTANT, USER, Measure, Message, Party, Transcript, Value
 from harness.store.columns import (
+    YES_NO,
     as_names,
     as_numbers,
-    as_yes_no,
     cell_text,
     find_column,
     fold,
+    folded_cells,
+    is_number,
     refuse_cells,
     require_column,
     source,
@@ -26,7 +29,7 @@ from harness.store.columns import (
 from harness.store.text import parse_json
 
 _NO_PARTY = (USER, "system", "developer", "tool")
-_PLACES = {"1": "1", "1.0": "1", "a": "1", "2": "2", "2.0": "2", "b": "2"}
+_PLACES = {"1": "1", "a": "1", "2": "2", "b": "2"}
 
 
 def read_cases(
@@ -88,20 +91,27 @@ def items_in(table: pd.DataFrame, settings: SourceSettings) -> list[str]:
 def values_in(table: pd.DataFrame, column: str, measure: Measure, *, strict: bool = True) -> list[Value]:
     """A column as values of `measure`, and None where it is empty. Unless `strict`, so is a label that does not fit."""
     values: list[Value]
-    if measure.kind == "binary":
-        return [None if pd.isna(number) else bool(number) for number in as_yes_no(table, column)]
-    cells = [fold(cell) for cell in as_names(table, column)]
-    if measure.labels:
-        known = _PLACES if measure == PREFERRED else {fold(label): label for label in measure.labels}
-        values, given = [known.get(cell) for cell in cells], [bool(cell) for cell in cells]
+    known = _spellings(measure)
+    cells = folded_cells(table, column, known).tolist()
+    if known:
+        values = [known.get(cell, known.get(cell.removesuffix(".0"))) for cell in cells]
     else:
-        numbers = as_numbers(table, column)
-        values, given = [n if measure.admits(n) else None for n in numbers.tolist()], numbers.notna().tolist()
+        numeric = np.array([is_number(cell) for cell in cells], dtype=bool)
+        numbers = np.full(len(cells), np.nan)
+        numbers[numeric] = as_numbers(table[numeric], column)
+        values = [number if measure.admits(number) else None for number in numbers.tolist()]
     if strict:
-        stray = pd.Series([is_given and value is None for is_given, value in zip(given, values, strict=True)])
-        allowed = measure.scale or measure.labels or "a count"
+        stray = pd.Series([bool(cell) and value is None for cell, value in zip(cells, values, strict=True)])
+        allowed = measure.scale or measure.labels or ("yes or no" if known else "a count")
         refuse_cells(table, column, stray, f"does not fit {allowed}", "Correct it, or empty the cell.")
     return values
+
+
+def _spellings(measure: Measure) -> Mapping[str, Value]:
+    """What each folded cell means. Empty for a number."""
+    if measure.kind == "binary":
+        return {word: bool(meaning) for word, meaning in YES_NO.items()}
+    return _PLACES if measure == PREFERRED else {fold(label): label for label in measure.labels}
 
 
 def transcripts_in(

@@ -127,7 +127,7 @@ def as_names(table: pd.DataFrame, name: str) -> pd.Series:
 
 def as_yes_no(table: pd.DataFrame, name: str) -> pd.Series:
     """A column as 1.0, 0.0 and NaN. Any cell that is not yes, no or empty is an error that names its row."""
-    cells = _present(table, name)
+    cells = folded_cells(table, name)
     refuse_cells(
         table, name, ~cells.isin([*YES_NO, ""]), "is neither yes nor no", "Write yes or no, or empty the cell."
     )
@@ -149,7 +149,7 @@ def as_numbers(table: pd.DataFrame, name: str, decimal: DecimalMark | None = Non
     if decimal != "," and table.attrs.get("separator") != ";" and (plain := _plain_numbers(column)) is not None:
         return plain
 
-    cells = _present(table, name)
+    cells = folded_cells(table, name)
     written = distinct(cells) - {""}
     marks = [decimal] if decimal else [".", ","] if any("," in cell for cell in written) else ["."]
     if not decimal and table.attrs.get("separator") == ";":  # the separator of countries that write 1.234,5
@@ -199,13 +199,14 @@ def _number(cell: str, mark: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _present(table: pd.DataFrame, name: str) -> pd.Series:
-    """The folded cells of a column, with `""` for each way of writing that there is no value."""
+def folded_cells(table: pd.DataFrame, name: str, labels: Iterable[str] = ()) -> pd.Series:
+    """The folded cells of a column, with `""` for each way of writing that there is no value, unless it is a label."""
     cells = categorize(table[require_column(table, name)], lambda cell: fold(cell_text(cell)))
-    spelled_out = cells.isin(NO_VALUE - {""})
+    absent = NO_VALUE.difference(labels)
+    spelled_out = cells.isin(absent - {""})
     if spelled_out.any():
         log.warning(f"{_locate(table, name, spelled_out)} is counted as missing.")
-    return categorize(cells, lambda cell: "" if cell in NO_VALUE else cell)
+    return categorize(cells, lambda cell: "" if cell in absent else cell)
 
 
 def refuse_cells(table: pd.DataFrame, name: str, bad: pd.Series, cause: str, fix: str) -> None:
