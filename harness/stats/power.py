@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from harness.stats.arms import Scale, adjusted_mean, pseudo_weight
-from harness.stats.estimators import Difference
+from harness.stats.estimators import Difference, adjusted_pairs
 from harness.stats.grouped import Floats, Mask, ratio
+from harness.stats.inference import Pivot
 
 MOST = 2**20
 """No more items or replicates than this are considered."""
@@ -70,8 +71,11 @@ class Pilot:
         weight = pseudo_weight(n, self.scatter)
         arm_a = adjusted_mean(moved, noise_a, n, self.scale, weight)
         pivot = arm_a.minus(adjusted_mean(self.base, self.noise_b, n, self.scale, weight))
+        in_pairs = self.bounded & np.isclose(replicates, 1) & (items > 1)
+        pivot = adjusted_pairs(Pivot(delta, noise / items, items - 1), self.scale.width).where(in_pairs, pivot)
+        error = np.sqrt(noise * n) / (n + np.where(in_pairs, 1, 2 * weight))
         needed = special.stdtrit(np.where(self.bounded, pivot.df, np.inf), 1 - self.alpha / 2) * np.sqrt(pivot.variance)
-        on_items = special.ndtr(ratio(np.abs(pivot.centre) - needed, np.sqrt(noise * n) / (n + 2 * weight)))
+        on_items = special.ndtr(ratio(np.abs(pivot.centre) - needed, error))
         if self.item_variance is None:
             return on_items
         df = np.where(items > 1, items - 1, np.nan)

@@ -46,3 +46,17 @@ def test_a_study_of_the_advised_size_has_about_the_advised_power(kind):
     pilot = Pilot.of(pilots, np.full(200, kind == "binary"), np.full(200, 0.05), population=False)
     advised = int(np.median(pilot.replicates_needed(np.full(200, 0.1), 0.8)))
     assert 0.76 <= np.mean(benchmark.p_values(Cell(kind, 6, advised, delta=0.1), 2000) < 0.05) <= 0.9
+
+
+def test_with_one_score_an_item_the_detectable_delta_is_found_about_as_often_as_advised():
+    cell = Cell("bounded", 10, 1)
+    pilots = benchmark.simulate(cell, 200, cell.random())[0]
+    pilot = Pilot.of(pilots, np.full(200, False), np.full(200, 0.05), population=False)
+    detectable = np.median(pilot.detectable(0.8))
+    random = np.random.default_rng(0)
+    arms = [
+        benchmark.Arm(random.binomial(10, mean, 40_000) / 10, *np.indices((4000, 10)).reshape(2, -1), 4000)
+        for mean in (0.3 + detectable, 0.3)
+    ]
+    studies = benchmark.Difference(*arms, benchmark.Scale(np.zeros(4000), np.ones(4000)), np.full(4000, True))
+    assert np.mean(studies.estimate().interval(0.95)[0] > 0) == pytest.approx(0.8, abs=0.05)
