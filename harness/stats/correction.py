@@ -108,7 +108,8 @@ def _stratified(sample: Sample, level: float, times: float) -> Interval:
         stratum = said == answer
         shares.append(sample.weight[stratum].sum() / sample.weight.sum())
         if (known := stratum & labelled).any():
-            rate, n = _mean(sample.gold[known], sample.weight[known]), _size(sample.weight[known]) * times
+            rate = _mean(sample.gold[known], sample.weight[known])
+            n = _worth(sample.weight[known], sample.weight[stratum]) * times
             parts.append(Interval(rate, *map(float, wilson(rate * n, n, level))))
         else:
             guess = float(answer) if answer >= 0 else _mean(sample.gold[labelled], sample.weight[labelled])
@@ -135,7 +136,7 @@ def _regression(sample: Sample, level: float, times: float) -> Interval:
     slope = float(np.clip(_mean((shown - offset) * gold, weight) / spread, 0, 1)) if spread > 1e-12 else 0.0
     value = float(np.clip(_mean(gold, weight) - slope * offset, 0, 1))
 
-    n = _size(weight)
+    n = _worth(weight, sample.weight)
     residual = _mean((gold - slope * shown - value) ** 2, weight) * n / max(n - 2, 1)
     n *= times
     centre = (n * value + 1) / (n + 2)
@@ -152,3 +153,8 @@ def _mean(values: Floats, weights: Floats) -> float:
 def _size(weights: Floats) -> float:
     """Kish's effective number of observations."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _worth(labelled: Floats, everyone: Floats) -> float:
+    """The labels' effective number, from weights. A draw that missed the heaviest transcripts is worth no more."""
+    return min(_size(labelled), len(labelled) * _size(everyone) / len(everyone))

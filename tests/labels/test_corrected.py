@@ -270,3 +270,13 @@ def test_gold_that_does_not_fit_the_scores_is_refused(gold, options, complaint):
     table = pd.DataFrame({"arm": list("aabb"), "score": [0, 1, 1, 0], "person": gold})
     with pytest.raises(harness.InputError, match=complaint):
         harness.delta(table, "score", "arm", "a", "b", gold="person", **options)
+
+
+@pytest.mark.parametrize("yes_no", [True, False])
+def test_labels_that_miss_a_small_item_do_not_speak_for_it(yes_no):
+    """Two items count equally, and the judge errs only on the one that has 5 of the 105 transcripts."""
+    small = np.arange(105) >= 100
+    gold = np.where(small, 1.0, np.arange(105) % 5 == 0)
+    sample = replace(arm(gold * ~small, gold, range(20), yes_no), weight=np.where(small, 1 / 5, 1 / 100))
+    _, low, high = corrected_mean(sample)
+    assert low < (0.2 + 1) / 2 < high
