@@ -71,7 +71,7 @@ def scale_of(table: pd.DataFrame) -> Scale:
 
 
 def to_units(scores: pd.DataFrame, measures: Measures, by: Sequence[str] = ()) -> Units:
-    """Average a judge's repeats, and then a conversation's turns, over the scores that are there; the other figures too.
+    """Average a judge's repeats, and then a conversation's turns, over the scores and other figures that are there.
 
     A conversation has no mean where a turn's score failed, since scores drift from turn to turn. A turn to which the
     measure does not apply (`no_value`) is no failure.

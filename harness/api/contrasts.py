@@ -105,9 +105,9 @@ def lay_out(selection: Selection, question: Question) -> Layout:
 
     # A run's own table is kept apart as its deltas are. In another, `model` or `label` may mean anything.
     of_values = selection.is_long and score == "value"
-    apart = [*SETTING, *OUTCOME] if of_values else ["judge", "judge_model", "measure", "turn"]
-    taken = {score, condition, *by, *(selection.column(name) for name in [question.item] if name)}
-    kept_apart = {name: found for name, found in selection.present(apart).items() if found not in taken}
+    taken = {score, condition, *by, *(selection.column(name) for name in [question.item, question.gold] if name)}
+    apart = selection.present([*SETTING, *OUTCOME]) if of_values else selection.outcome_columns(score, taken)
+    kept_apart = {name: found for name, found in apart.items() if found not in taken}
     if "turn" in kept_apart and not _holds_turns(selection, kept_apart["turn"]):
         turn = kept_apart.pop("turn")
         if as_names(selection.rows, turn).nunique() > 1:

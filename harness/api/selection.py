@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict
@@ -113,6 +113,18 @@ class Selection:
     def present(self, names: Iterable[str]) -> dict[str, str]:
         """Those of `names` that the table has, each with the table's own spelling."""
         return {name: found for name in names if (found := find_column(self.rows, name)) is not None}
+
+    def outcome_columns(self, score: str, named: Collection[str]) -> dict[str, str]:
+        """As `present`, the columns of a plain table whose values are never pooled. The user has `named` some."""
+        found = self.present(["judge", "judge_model", "measure", "turn"])
+        if (judge := found.get("judge")) and judge != score and judge not in named:
+            cells, scores = (set(map(fold, distinct(as_names(self.rows, name)))) - NO_VALUE for name in (judge, score))
+            if len(cells) > 1 and (cells & scores or all(cell in YES_NO or is_number(cell) for cell in cells)):
+                raise InputError(
+                    f"{source(self.rows)}: the column '{judge}' could hold judges' names, which are kept apart, or a "
+                    f"judge's scores. For names, add --by {judge}. For scores, rename the column."
+                )
+        return found
 
     def conversation_column(self) -> str | None:
         """The column that names each row's conversation, if the table has one by a usual name."""

@@ -131,7 +131,7 @@ def rates(
     for name in selection.present(["model", "probe", "condition"] if of_values else []).values():
         if name not in by and as_names(selection.rows, name).nunique() > 1:
             log.warning(f"The rates pool every {name}. --by {name} gives one for each.")
-    apart = selection.present(OUTCOME if of_values else ["judge", "judge_model", "measure", "turn"])
+    apart = selection.present(OUTCOME) if of_values else selection.outcome_columns(score, by)
     if repeat := selection.repeat_column():
         apart["repeat"] = repeat
     rows = pd.DataFrame(

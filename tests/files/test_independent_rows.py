@@ -118,3 +118,15 @@ def test_one_answer_among_failures_is_refused_but_a_letter_may_be_a_label():
         sizes(pd.DataFrame({"arm": list("xxxyyy"), "score": ["yes", "ERROR", "ERROR"] * 2}))
     grades = pd.DataFrame({"arm": list("xxxyyy"), "score": list("ABFABB")})
     assert delta(grades, "score", "arm", "x", "y")["label"].tolist() == ["A", "B", "F"]
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), ("refuses", "helps")])
+def test_a_column_of_a_judges_scores_never_splits_the_result(yes, no):
+    table = pd.DataFrame({"arm": list("xxxyyy") * 2, "score": [yes, yes, no, no, no, yes] * 2})
+    table["judge"] = table["score"]
+    for analyse in (sizes, lambda table: rates(table, "score", "arm", yes=str(yes))):
+        with pytest.raises(InputError, match=r"'judge' could hold judges' names.*--by judge.*rename"):
+            analyse(table)
+    assert sizes(table, gold="judge") == {(6, 6, 0)}
+    assert sizes(table, by="judge") == {(4, 2, 0), (2, 4, 0)}
+    assert sizes(table.assign(judge=["first"] * 6 + ["second"] * 6)) == {(3, 3, 0)}
