@@ -117,7 +117,7 @@ class Selection:
     def outcome_columns(self, score: str, named: Collection[str]) -> dict[str, str]:
         """As `present`, the columns of a plain table whose values are never pooled. The user has `named` some."""
         found = self.present(["judge", "judge_model", "measure", "turn"])
-        if (judge := found.get("judge")) and judge != score and judge not in named:
+        if (judge := found.get("judge")) and judge != score and judge not in named and not self.is_long:
             cells, scores = (set(map(fold, distinct(as_names(self.rows, name)))) - NO_VALUE for name in (judge, score))
             if len(cells) > 1 and (cells & scores or all(cell in YES_NO or is_number(cell) for cell in cells)):
                 raise InputError(
