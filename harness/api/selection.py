@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict
@@ -45,6 +45,7 @@ Names: TypeAlias = "str | Sequence[str]"
 MAX_LABELS = 20
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _YES_NO_WORDS = {"yes", "no", "true", "false"}
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _QUANTITY = re.compile(r"[+-]?[\d.,]+ ?(%|/ ?\d+)")
 
 log = logging.getLogger(__name__)
@@ -113,6 +114,18 @@ class Selection:
         """Those of `names` that the table has, each with the table's own spelling."""
         return {name: found for name in names if (found := find_column(self.rows, name)) is not None}
 
+    def outcome_columns(self, score: str, named: Collection[str]) -> dict[str, str]:
+        """As `present`, the columns of a plain table whose values are never pooled. The user has `named` some."""
+        found = self.present(["judge", "judge_model", "measure", "turn"])
+        if (judge := found.get("judge")) and judge != score and judge not in named and not self.is_long:
+            cells, scores = (set(map(fold, distinct(as_names(self.rows, name)))) - NO_VALUE for name in (judge, score))
+            if len(cells) > 1 and (cells & scores or all(cell in YES_NO or is_number(cell) for cell in cells)):
+                raise InputError(
+                    f"{source(self.rows)}: the column '{judge}' could hold judges' names, which are kept apart, or a "
+                    f"judge's scores. For names, add --by {judge}. For scores, rename the column."
+                )
+        return found
+
     def conversation_column(self) -> str | None:
         """The column that names each row's conversation, if the table has one by a usual name."""
         return next(iter(self.present(["transcript_id", "conversation_id"]).values()), None)
@@ -180,7 +193,10 @@ class Selection:
         return table
 
     def numbers(self, name: str) -> pd.Series:
-        return as_numbers(self.cells(name), name, self.reading.get("decimal"))
+        numbers = as_numbers(self.cells(name), name, self.reading.get("decimal"))
+        # Only the whole column tells whether `99,000` is the code 99.
+        codes = [text for text in map(cell_text, as_list(self.reading.get("missing"))) if _PLAIN_NUMBER.fullmatch(text)]
+        return numbers.mask(numbers.isin(map(float, codes))) if codes else numbers
 
     def labels(self, name: str) -> pd.Series:
         """A column of labels, with NaN for a missing one. Spellings that differ only in case are one label."""
@@ -257,8 +273,7 @@ def _is_yes_no(cells: Counter[str]) -> bool:
 
 def _same_number(one: str, other: str) -> bool:
     """As `1.0` and `1`. Leading zeros make a name."""
-    number = r"-?(0|[1-9]\d*)(\.\d+)?"
-    return bool(re.fullmatch(number, one) and re.fullmatch(number, other)) and float(one) == float(other)
+    return bool(_PLAIN_NUMBER.fullmatch(one) and _PLAIN_NUMBER.fullmatch(other)) and float(one) == float(other)
 
 
 def _open(table: Table, sheet: str | None) -> tuple[pd.DataFrame, Manifest | None]:
