@@ -6,6 +6,7 @@ These formats last for ever: a field may be added with a default, never removed 
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -257,6 +258,11 @@ class Rater(Record):
     """A judge model's label (several joined by `+`), or a person's name. Empty for a check."""
     version: str = ""
     """The version of the judge model's settings."""
+
+
+def bench_rater(labels: Sequence[str], versions: Sequence[str]) -> Rater:
+    """The rater that these judge models are together."""
+    return Rater(kind="model", name="+".join(labels), version=versions[0] if len(labels) == 1 else digest(versions))
 
 
 class Gold(Record):

@@ -13,7 +13,7 @@ from harness.models.gateway import Gateway
 from harness.models.lm import GatewayLM, GatewayOnly
 from harness.models.purse import Limits, Purse
 from harness.models.spec import Model, public_url
-from harness.records import Rater, digest
+from harness.records import Rater, bench_rater
 from harness.store.calls import DISK_ERRORS
 from harness.store.folder import RunFolder
 from harness.store.manifest import History
@@ -178,7 +178,7 @@ def rater_of(judges: Sequence[Any]) -> Rater:
         return Rater(kind="code")
     names = [lm.endpoint.label if isinstance(lm, GatewayLM) else lm.model for lm in judges]
     versions = [lm.endpoint.version if isinstance(lm, GatewayLM) else "" for lm in judges]
-    return Rater(kind="model", name="+".join(names), version=versions[0] if len(judges) == 1 else digest(versions))
+    return bench_rater(names, versions)
 
 
 def _of_the_label(label: str, models: Sequence[Model]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.records import digest
+from harness.records import bench_rater, digest
 from harness.store.folder import RunFolder
 from harness.store.log import Summary
 from harness.store.manifest import Manifest
@@ -48,7 +48,8 @@ def current_raters(manifest: Manifest) -> dict[str, str | None]:
     designs: list[Any] = [] if manifest.text_withheld else [each.design for each in manifest.invocations]
     for labels in filter(None, (design.get("judge_models") for design in designs)):
         for bench in (labels, sorted(labels)):
-            raters.setdefault("+".join(bench), digest([raters.get(label) for label in bench]))
+            rater = bench_rater(bench, [raters.get(label) or "" for label in bench])
+            raters.setdefault(rater.name, rater.version)
     return raters
 
 
