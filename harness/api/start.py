@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from harness.api.run import Run
-from harness.design.program import distinct_judges
 from harness.design.recalling import lost_headers, recalled_models
 from harness.design.settings import CallSettings, References, RunSettings
-from harness.design.stored import judge_named, judges_of
+from harness.design.stored import judges_named, judges_of
 from harness.design.study import Study, resolve
 from harness.errors import InputError, choices
-from harness.judging.check import reading_from
 from harness.models.spec import Model
 from harness.running.plan import Plan
 from harness.running.studies import Judges, judge_run, run_study
@@ -120,9 +118,7 @@ def judges_by_probe(folder: RunFolder, given: JudgeSettings) -> Judges:
         raise InputError(f"{folder.path} holds no transcripts to judge. Run or import some first.")
     own, compared = judges_of(manifest), comparison_names(manifest)
     usual = [judge for name, judge in own.items() if name not in compared]
-    judges = distinct_judges([judge_named(reference, own) for reference in references] or usual)
-    if references:
-        judges = [reading_from(judge, own | {each.name: each for each in judges}) for judge in judges]
+    judges = judges_named(references, manifest, own) if references else usual
     for name in {judge.name for judge in judges} & set(compared):
         raise InputError(f"{folder.path} has a comparison named '{name}'. Give the judge another name.")
     if not judges:

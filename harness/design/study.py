@@ -11,7 +11,7 @@ from harness.design.experiment import Experiment, Size
 from harness.design.lookup import find, located
 from harness.design.program import ABProgram, distinct_conditions, distinct_judges
 from harness.design.settings import RunSettings
-from harness.design.wording import reworded, wording_of
+from harness.design.wording import FROM_A_FILE, reworded, wording_of
 from harness.dialogue.stimuli import Condition, Item
 from harness.errors import InputError, choices
 from harness.judging.comparing import grouping_of
@@ -84,7 +84,7 @@ def resolve(settings: RunSettings) -> Study:
         usual = programs_of(experiment, RunSettings()) if settings.conditions else []
         parts = reworded([*programs, *comparisons], settings.wording, seed, usual)
         programs, comparisons = parts[: len(programs)], parts[len(programs) :]
-        wording = f"from the file {settings.wording.name} (hash {digest(wording_of(parts, seed))})"
+        wording = f"{FROM_A_FILE} {settings.wording.name} (hash {digest(wording_of(parts, seed))})"
     if settings.embedding_model:
         programs = with_embedding_model(programs, settings.embedding_model)
 

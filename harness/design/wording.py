@@ -20,7 +20,8 @@ _HEADER = """\
 # Edit any text and pass this file back with --wording. What you delete from the file keeps its present wording,
 # except within a probe's `items`, which replace its items as a whole. An item keeps its ground truth by its id.
 """
-
+FROM_A_FILE = "from the file"
+"""How a manifest's `wording` starts where one was used."""
 
 Part = ABProgram | Scorer
 

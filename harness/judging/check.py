@@ -1,9 +1,8 @@
 """A check: a plain function that scores a transcript."""
 
-import copy
 import inspect
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -12,7 +11,7 @@ from pydantic import TypeAdapter
 from harness.errors import InputError
 from harness.judging.comparing import require_single
 from harness.judging.fingerprint import fingerprint
-from harness.judging.scorer import Scorer, shape_of, shared_benches
+from harness.judging.scorer import Scorer, shared_benches
 from harness.models.lm import NoReply
 from harness.models.session import current_cast, rater_of, seated
 from harness.records import Data, Measure, Missing, Transcript, Verdict
@@ -150,23 +149,3 @@ class Check(Scorer):
             self._warned = True
             log.warning(f"The check '{self.name}' failed, and its score is stored as missing. {detail}")
         return Missing(reason="check_failed", detail=detail)
-
-
-def reading_from(judge: Scorer, given: Mapping[str, Scorer]) -> Scorer:
-    """`judge`, or a copy of a check that uses those `given` in place of its own judges of the same names."""
-    if not isinstance(judge, Check):
-        return judge
-    others = {name: each for name, each in given.items() if name != judge.name}
-    using = [reading_from(others.get(own.name, own), others) for own in judge._using]
-    if [each.version for each in using] == [own.version for own in judge._using]:
-        return judge
-    for own, new in zip(judge._using, using, strict=True):
-        shapes = {measure.name: shape_of(measure) for measure in new.measures}
-        if unlike := [measure.name for measure in own.measures if shapes.get(measure.name) != shape_of(measure)]:
-            raise InputError(
-                f"The check '{judge.name}' is computed from '{own.name}', and the judge of that name that you gave "
-                f"lacks its '{unlike[0]}' or scores it on another scale. Mend that, or give your judge another name."
-            )
-    changed = copy.copy(judge)
-    changed._using = using
-    return changed

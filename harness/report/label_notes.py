@@ -88,7 +88,7 @@ def labels_left_out(results: Results) -> Iterator[str]:
 def advice(results: Results, purpose: str, judge: str, *flags: str) -> str:
     if results.manifest.text_withheld:
         return ""
-    command = shlex.join(["harness", "label", _short(results.folder.path), "--judge", judge, *flags])
+    command = shlex.join(["harness", "label", short_path(results.folder.path), "--judge", judge, *flags])
     return f" {purpose}:\n  {command}"
 
 
@@ -112,7 +112,7 @@ def _shortfalls(judge: str, sample: RandomSample) -> Iterator[str]:
             )
 
 
-def _short(path: Path) -> str:
+def short_path(path: Path) -> str:
     """A report is sent around, so it names no folder above the working directory."""
     path = path.resolve()
     return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else "RUN"

@@ -6,13 +6,13 @@ import json
 import shlex
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.analysis.departures import departures
 from harness.analysis.families import model_names
 from harness.errors import InputError
 from harness.report.cells import counted, listed
-from harness.report.label_notes import judges_contradicted, judges_unchecked, labels_left_out
+from harness.report.label_notes import judges_contradicted, judges_unchecked, labels_left_out, short_path
 from harness.store.frozen import plan_of
 
 if TYPE_CHECKING:
@@ -95,6 +95,24 @@ def versions_tried(results: Results) -> Iterator[str]:
         )
 
 
+def checks_behind(results: Results) -> Iterator[str]:
+    shown = {name: results.manifest.judges[name].definition for name in results.scores["judge"].unique()}
+    for name, definition in shown.items():
+        if others := sorted({source for source, used in _sources(definition) if shown.get(source, used) != used}):
+            yield (
+                f"The scores of {name} were computed from another version of {listed(others)} than the tables show. "
+                f"To compute them again:\n  harness judge {shlex.quote(short_path(results.folder.path))} "
+                f"--judge {shlex.quote(name)}"
+            )
+
+
+def _sources(definition: Any) -> Iterator[tuple[str, Any]]:
+    """The name and definition of each judge that the checks in a judge's definition are computed from."""
+    yield from definition.get("using", {}).items()
+    for part in [*definition.get("using", {}).values(), *definition.get("members", {}).values()]:
+        yield from _sources(part)
+
+
 def chosen_afterwards(results: Results) -> Iterator[str]:
     if not set(results.plan.contrasts) <= set(results.manifest.analysis.contrasts):
         yield "These contrasts were chosen for this analysis; the run itself declared others or none."
@@ -149,6 +167,7 @@ CAUTIONS: list[Callable[[Results], Iterator[str]]] = [
     served_model_changed,
     embedded_model,
     text_withheld,
+    checks_behind,
     judges_unchecked,
     judges_contradicted,
 ]
