@@ -39,6 +39,16 @@ def recalled_models(manifest: Manifest, role: str, labels: Sequence[str], own: S
     return models
 
 
+def recalled_embedder(manifest: Manifest, entry: dict[str, Any] | None) -> Model | None:
+    """`entry` is the `embedding_model` that a command was given."""
+    if entry is None:
+        return None
+    model = checked(Model, {name: value for name, value in entry.items() if name not in ("price", HAD_HEADERS)})
+    if entry.get(HAD_HEADERS):
+        raise InputError(f"'{model.label}' was called with headers, which are never stored. Give it again.")
+    return _addressed(model, manifest.endpoints.get(model.label) or model.url, "--embedding-model")
+
+
 def lost_headers(manifest: Manifest, role: str, recalled: Sequence[Model]) -> str | None:
     """What to tell the user if one of these models was called with headers, and now has none."""
     stated = _stated(manifest, role)

@@ -14,7 +14,7 @@ from pydantic import Field
 from harness.design.experiment import Experiment
 from harness.design.lookup import find, is_file_name
 from harness.design.program import ABProgram
-from harness.design.recalling import lost_headers, recalled_models
+from harness.design.recalling import lost_headers, recalled_embedder, recalled_models
 from harness.design.settings import CallSettings, Models, References, RunSettings
 from harness.design.stored import judges_of
 from harness.design.study import Study, resolve
@@ -25,7 +25,7 @@ from harness.judging.scorer import Scorer
 from harness.models.spec import Model, Sampling
 from harness.records import AnalysisPlan, Contrast, digest
 from harness.store.comparisons import comparison_names
-from harness.store.folder import RunFolder
+from harness.store.folder import MANIFEST, RunFolder
 from harness.store.manifest import Invocation, Manifest
 from harness.store.validation import checked
 
@@ -41,10 +41,22 @@ class RerunSettings(CallSettings):
     models: Models = ()
     helper_model: Model | None = None
     partner_model: Model | None = None
+    embedding_model: Model | None = None
     replicates: int | None = Field(default=None, ge=1)
     experiment: Any = None
     probe: Any = None
     judges: References = ()
+
+
+class _Repetition(RunSettings):
+    repeats: str = ""
+    """When the folder that is repeated was made, by which its rerun is known wherever either has been moved."""
+
+
+def beside(folder: RunFolder, suffix: str) -> Path:
+    """The folder's path with a longer name."""
+    path = folder.path.resolve() if folder.path.name in ("", "..") else folder.path
+    return path.with_name(path.name + suffix)
 
 
 def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
@@ -57,6 +69,15 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
     held = [each for each in folder.current() if each["versions"] and each["probe"] in design["probes"]]
     if others := {each["condition"] for each in held} - set(design["conditions"]):
         log.warning(f"The last design is repeated, which leaves out the condition {', '.join(sorted(others))}.")
+
+    out, origin = asked.out or beside(folder, "-rerun"), manifest.created.isoformat()
+    if (out / MANIFEST).is_file():
+        with RunFolder(out) as target:
+            if any(each.given.get("repeats") != origin for each in target.manifest.invocations[:1]):
+                raise InputError(
+                    f"Fresh draws need a folder of their own, and {out} holds a run that is no rerun of {folder.path}. "
+                    "Name another with --out."
+                )
 
     source = _source(folder, last, asked)
     own = [Model.model_validate(each) for each in _models_of(source.experiment)] if source else []
@@ -91,16 +112,13 @@ def study_of(folder: RunFolder, asked: RerunSettings) -> Study:
     for name in set(compared) - set(judges):
         raise InputError(f"The comparison '{name}' cannot be had as it was run. Name its experiment with --experiment.")
 
-    out = asked.out or folder.path.resolve().with_name(f"{folder.path.resolve().name}-rerun")
-    if out.resolve() == folder.path.resolve():
-        raise InputError(f"Fresh draws need a folder of their own, since {out} would replay. Name another with --out.")
     calling = {name: getattr(asked, name) for name in CallSettings.model_fields}
     judge_models = [*asked.judge_models] or recalled("judge_models", design["judge_models"])
     replicates = asked.replicates or max([design["replicates"], *(each["replicate"] + 1 for each in held)])
     looks = tuple(
         dict.fromkeys(math.ceil(replicates * at / manifest.analysis.looks[-1]) for at in manifest.analysis.looks)
     )
-    found = source.settings if source else RunSettings()
+    found = _Repetition.model_construct(**dict(source.settings if source else RunSettings()), repeats=origin)
     company = {"helper_model": helper[0] if helpers else None, "partner_model": partner[0] if partner else None}
     probes = [program.probe for program in programs]
     return Study(
@@ -143,8 +161,9 @@ def _source(folder: RunFolder, last: Invocation, asked: RerunSettings) -> Study 
     settings: dict[str, Any] = {"experiment": asked.experiment, "probe": asked.probe}
     if not named:
         settings = {name: given[name] for name in settings if usable(given.get(name))}
-    settings |= {name: given[name] for name in ("contrast", "embedding_model") if name in given}
     settings |= {
+        "contrast": given.get("contrast"),
+        "embedding_model": asked.embedding_model or recalled_embedder(folder.manifest, given.get("embedding_model")),
         "judges": [*filter(usable, given.get("judges", ())), *asked.judges],
         "conditions": [_condition(folder.manifest, name) for name in design["conditions"] if "conditions" in given],
         "wording": given["wording"] if usable(given.get("wording")) else None,

@@ -133,7 +133,10 @@ def _named(models: pd.DataFrame, role: str) -> str:
     about = [
         "; ".join(filter(None, [row["served as"] and f"served as {row['served as']}", row["settings"]])) for row in rows
     ]
-    return listed(f"{row['requested']} ({detail})" for row, detail in zip(rows, about, strict=True))
+    names = [row["requested"] for row in rows]
+    if len(set(names)) < len(names):
+        about = [f"labelled {row['label']}; {detail}" for row, detail in zip(rows, about, strict=True)]
+    return listed(f"{name} ({detail})" for name, detail in zip(names, about, strict=True))
 
 
 def _collection(results: Results, models: pd.DataFrame) -> Iterator[str]:
@@ -218,7 +221,8 @@ def _prompts_and_rubrics(results: Results) -> pd.DataFrame:
     for name in results.scores["judge"].unique():
         history = manifest.judges[name]
         definition = history.definition
-        asked = [f"{each.name}: {each.description}" for each in manifest.measures[name] if each.description]
-        if text := "\n".join([str(definition.get("instructions") or ""), *asked]).strip():
+        instructions = str(definition.get("instructions") or "")
+        asked = [f"{m.name}: {m.description}" for m in manifest.measures[name] if m.description not in instructions]
+        if text := "\n".join([instructions, *asked]).strip():
             rows.append((str(definition.get("kind", "judge")), name, history.current, text))
     return pd.DataFrame(rows, columns=["kind", "name", "version", "text"])

@@ -11,6 +11,7 @@ import pandas as pd
 
 from harness.report import methods, notes
 from harness.report.cells import Column, columns, is_absent, with_index
+from harness.report.differences import differences_section
 from harness.report.forest import forest
 from harness.report.markdown import literal, to_html
 from harness.report.remarks import basis, missing_lines, remarks, standing
@@ -57,8 +58,8 @@ def threats(results: Results) -> Data:
 
 
 def sections(results: Results) -> list[Data]:
-    levels, made = _levels(results), [*results.corrections.sections(), *results.sections, *_by_turn(results)]
-    return [section_data(section, levels) for section in made]
+    levels, first = _levels(results), [*differences_section(results.folder), *results.corrections.sections()]
+    return [section_data(section, levels) for section in [*first, *results.sections, *_by_turn(results)]]
 
 
 def details(results: Results) -> list[Data]:

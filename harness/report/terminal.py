@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import pandas as pd
 from harness.analysis.correction import Width
 from harness.report.cells import Column, columns, counted
 from harness.report.corrected import Corrections
+from harness.report.differences import differences_section
 from harness.report.label_notes import judges_unchecked, labels_left_out
 from harness.report.layout import write, write_columns, write_paragraph
 from harness.report.remarks import basis, missing_lines, remarks
@@ -73,6 +75,7 @@ def print_results(results: Results) -> None:
     _print_bullets("Transcripts with a missing score", missing_lines(results.missing))
     write()
     write_paragraph(results.finding, bold=True)
+    print_sections(differences_section(results.folder), most_rows=sys.maxsize)
     print_sections(results.corrections.sections())
     _print_bullets("Threats to validity", results.threat_messages)
     print_sections(section for section in results.sections if section.headline)

@@ -4,11 +4,17 @@ import json
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 import harness
 from harness.api.repeat import compare, rerun
+from harness.api.run import results_of
 from support.designs import probe
 from support.server import Answer, fill
+
+
+def write_page(run):
+    return results_of(run.path).write().read_text()
 
 
 def versions(run):
@@ -28,6 +34,42 @@ def test_a_rerun_sends_the_same_requests_and_gets_fresh_draws(server, run):
     assert not {t.replies[0] for t in first.transcripts()} & {t.replies[0] for t in second.transcripts()}
     with pytest.raises(harness.InputError, match="folder of their own"):
         rerun(first, first.path)
+
+
+def test_a_rerun_resumes_in_its_own_folder_and_is_refused_where_it_would_replay_another_run(server, run):
+    first = run(probe=probe(), out="first")
+    second = rerun(first)
+    server.requests.clear()
+    assert rerun(first).status == "finished" and not server.requests
+    with pytest.raises(harness.InputError, match="no rerun of first-rerun"):
+        rerun(second, "first")
+
+
+def test_a_folder_cannot_name_a_server_or_a_price_for_embeddings(server, run):
+    def script(request):
+        if request.model != "vectors":
+            return "Hello."
+        data = [{"object": "embedding", "index": 0, "embedding": [1.0, 0.0]}]
+        usage = {"prompt_tokens": 1, "total_tokens": 1}
+        return web.json_response({"object": "list", "model": "vectors", "data": data, "usage": usage})
+
+    server.script = script
+    check = harness.Check(lambda transcript, found: len(found["embeddings"]), name="rows", embedder=harness.Embedder())
+    design = harness.Probe("embedded", items=probe().items, judges=[check], conditions=["ablated", "none"])
+    free = harness.Model.model_validate(
+        {**dict(harness.Model.model_validate(server.model("vectors"))), "price": (0, 0)}
+    )
+    path = run(probe=design, embedding_model=free).path
+    with pytest.raises(harness.InputError, match="vectors"):
+        rerun(path, "capped", probe=design, budget=1, prices={"subject": (0, 0)})
+
+    manifest = json.loads((path / "manifest.json").read_text())
+    manifest["endpoints"]["vectors"] = "https://elsewhere.invalid/v1"
+    manifest["invocations"][0]["given"]["embedding_model"]["url"] = "https://elsewhere.invalid/v1"
+    (path / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(harness.InputError, match=r"only a folder names.*--embedding-model vectors="):
+        rerun(path, probe=design, plan=True)
+    assert rerun(path, probe=design, embedding_model=free).status == "finished"
 
 
 def test_a_rerun_takes_the_design_from_the_manifest_not_from_files_edited_since(server, cli):
@@ -98,6 +140,16 @@ def test_compare_judges_both_runs_now_so_that_drift_in_the_judge_is_no_change_of
     printed = cli("compare", "new", "old")
     assert printed.exit_code == 0 and "model / newer / served as" in printed.stdout and len(server.requests) == 16
     assert cli("compare", "new", "old", "--out", "old").exit_code == 2
+    assert "model / newer / served as" in cli("analyze", "new-vs-old").stdout
+    assert "model / newer / served as" in write_page(result)
+
+
+def test_a_comparison_with_a_plain_rerun_finds_no_other_difference_and_names_its_two_models_apart(run):
+    first = run(probe=probe(), out="first")
+    result = compare(rerun(first, "second"), first)
+    assert set(result.differences()["what"]) <= {"collected"}
+    report = write_page(result)
+    assert "labelled subject (second)" in report and "labelled subject (first)" in report
 
 
 def test_judging_again_uses_the_runs_own_judge_model_and_says_which_probes_it_skips(server, run, caplog):

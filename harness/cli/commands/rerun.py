@@ -12,6 +12,7 @@ from harness.cli import options
 @click.option("--model", "models", multiple=True, metavar="M", help="In place of the run's subjects. Repeatable.")
 @click.option("--helper-model", metavar="M", help="In place of the run's.")
 @click.option("--partner-model", metavar="M", help="In place of the run's.")
+@click.option("--embedding-model", metavar="M", help="The run's, where its address must be confirmed.")
 @click.option("--replicates", type=click.IntRange(min=1), metavar="N", help="[default: as many as the run has]")
 @click.option("--experiment", metavar="FILE", help="Where the run's experiment is, if it is not found.")
 @click.option("--probe", metavar="FILE", help="Where the run's probe is, if it is not found.")
