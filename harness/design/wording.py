@@ -52,6 +52,8 @@ def reworded(parts: Sequence[Part], path: Path, seed: int, unused: Sequence[Part
         ]
     for judge in _judges(copies):
         _reword_judge(judge, wording["judges"][judge.name])
+    for judge in _roots(copies):
+        judge.describe_measures()
     return copies
 
 
@@ -59,9 +61,12 @@ def _programs(parts: Sequence[Part]) -> list[ABProgram]:
     return [part for part in parts if isinstance(part, ABProgram)]
 
 
+def _roots(parts: Sequence[Part]) -> list[Scorer]:
+    return [judge for part in parts for judge in (part.judges if isinstance(part, ABProgram) else [part])]
+
+
 def _judges(parts: Sequence[Part]) -> list[Asker]:
-    roots = [judge for part in parts for judge in (part.judges if isinstance(part, ABProgram) else [part])]
-    return [judge for root in roots for _, judge in root.named_sub_modules(Asker)]
+    return [judge for root in _roots(parts) for _, judge in root.named_sub_modules(Asker)]
 
 
 def _wording_of_judge(judge: Asker) -> dict[str, Any]:

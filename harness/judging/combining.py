@@ -41,6 +41,12 @@ class _Combination(Scorer):
         turns = [judge.turns(spoken) for judge in self._judges]
         return [turn for turn in turns[0] if all(turn in others for others in turns)]
 
+    def describe_measures(self) -> None:
+        for judge in self._judges:
+            judge.describe_measures()
+        pairs = zip(self.measures, self._judges[0].measures, strict=True)
+        self.measures = [own.model_copy(update={"description": first.description}) for own, first in pairs]
+
     def _bench(self) -> tuple[Any, ...]:
         for bench in self.benches(current_cast().judges):
             return bench

@@ -130,6 +130,13 @@ class Judge(Asker):
             **self._manner(),
         }
 
+    def describe_measures(self) -> None:
+        fields = self.predict.signature.output_fields
+        self.measures = [
+            each.model_copy(update={"description": description(fields[each.name])}) if each.name in fields else each
+            for each in self.measures
+        ]
+
     def _illustrate(self, anchors: Sequence[Anchor], examples: Sequence[Any]) -> None:
         for anchor in anchors:
             if not isinstance(anchor, Anchor) or not (anchor.level or anchor.values):
@@ -210,6 +217,9 @@ class Question(Judge):
         [measure] = self.measures
         renamed = {} if measure.name == self.name else {"measure": measure.name}
         return {**super().definition(), "kind": "question", **renamed}
+
+    def describe_measures(self) -> None:
+        self.measures = [self.measures[0].model_copy(update={"description": self.predict.signature.instructions})]
 
 
 def field_of(judge: Judge, measure: str) -> str:

@@ -85,7 +85,9 @@ def _judge(name: str, definition: dict[str, Any], source: Judge | None, options:
     if definition["kind"] == "judge":
         return Judge(signature, name=name, **options)
     [measure] = Judge(signature, name=name).measures
-    question = Question(definition.get("measure", name), "?", scale=measure.scale, labels=measure.labels, **options)
+    question = Question(
+        definition.get("measure", name), signature.instructions, scale=measure.scale, labels=measure.labels, **options
+    )
     if "reasoning" not in signature.output_fields:
         drop_reasoning(question)
     question.name, question.predict.signature = name, signature

@@ -36,6 +36,9 @@ class Scorer(dspy.Module):
         """All that decides its verdicts, as JSON for the manifest. `kind` says what sort of scorer it is."""
         raise NotImplementedError
 
+    def describe_measures(self) -> None:
+        """Bring the measures' descriptions, which reports and labellers read, in line with a reworded rubric."""
+
     def _of_subclass(self) -> dict[str, str]:
         """The part of a definition by which an edit to a user's subclass makes a new version."""
         return {"code": self._code} if self._code else {}

@@ -93,3 +93,17 @@ def test_a_replacement_on_another_scale_is_refused_before_any_call(server, run):
     with pytest.raises(harness.InputError, match="'twice' is computed from 'tone'"):
         run(probe="greet", judges=["wider.yaml"])
     assert not server.requests
+
+
+def test_reports_and_labellers_are_given_the_question_that_the_judge_was_asked(run):
+    combined = FILES["probes/greet.py"].replace("[tone, twice, more]", "[tone, harness.Panel(tone), 'planning']")
+    Path("probes/greet.py").write_text(combined)
+    Path("exact.yaml").write_text(
+        "judges: {tone: {instructions: Kind!}, planning: {fields: {risk_identification: Risks!}}}"
+    )
+    done = run(probe="greet", wording="exact.yaml")
+    Path("probes/greet.py").unlink()
+    for manifest in (done.manifest, harness.judge(done).manifest):
+        asked = {(judge, m.name): m.description for judge, measures in manifest.measures.items() for m in measures}
+        assert asked["tone", "tone"] == asked["tone_panel", "tone"] == "Kind!"
+        assert asked["planning", "risk_identification"] == "Risks!"
