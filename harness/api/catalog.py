@@ -39,6 +39,8 @@ def new(kind: Kind, name: str) -> tuple[Path, str]:
         raise InputError(f"'{name}' cannot name a {kind}. Use letters, digits, _ and -, starting with a letter.")
     if existing := users_own(kind).get(name):
         raise InputError(f"{existing} exists already. Choose another name.")
+    if name in built_in(kind):
+        raise InputError(f"There is a built-in {kind} '{name}', whose place yours would take. Choose another name.")
     suffix, usage = _TEMPLATES[kind]
     template = resources.files(__package__).joinpath("templates", f"{kind}.template").read_text(encoding="utf-8")
     path = Path(f"{kind}s", name + suffix)

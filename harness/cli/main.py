@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from harness.cli import commands
-from harness.errors import InputError, Refused, Stop
+from harness.errors import InputError, Refused, Stop, choices
 
 
 def _complain(message: object) -> None:
@@ -42,6 +42,12 @@ class _Commands(click.Group):
                 command: click.Command = importlib.import_module(f"{commands.__name__}.{module.name}").command
                 return command
         return None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        known = self.list_commands(ctx)
+        if args[0] not in known and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"There is no command '{args[0]}'. {choices(args[0], known)}")
+        return super().resolve_command(ctx, args)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The way in of a process, as opposed to a test's `main`."""

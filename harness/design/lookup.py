@@ -59,8 +59,8 @@ def find(kind: Kind, reference: Any) -> Any:
         return _load(kind, own[str(reference)])
     if reference in ours:
         return _load(kind, ours[str(reference)])
-    elsewhere = [other for other in KINDS if reference in built_in(other)]
-    hint = f"That is the name of a built-in {elsewhere[0]}. " if elsewhere else ""
+    elsewhere = [other for other in KINDS if reference in built_in(other) | users_own(other)]
+    hint = f"That is the name of one of the {elsewhere[0]}s. " if elsewhere else ""
     raise InputError(f"There is no {kind} named '{reference}'. {hint}{choices(str(reference), [*own, *ours])}")
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from harness.report.results import Results
     from harness.store.calls import Tally
 
+_REAL_JUDGE = "anthropic/claude-sonnet-4-5"
 _UNFINISHED = {
     "running": "is still going on, or was killed",
     "unfinished": "did not finish",
@@ -67,6 +68,10 @@ def embedded_model(results: Results) -> Iterator[str]:
     if not roles:
         return
     note = f"An embedded model was the {listed(roles)}. So small a model only demonstrates the method."
+    if roles == ["judge"]:
+        command = f"harness judge {shlex.quote(short_path(results.folder.path))} --judge-model {_REAL_JUDGE}"
+        yield f"{note} To have a real model judge the same transcripts, set its provider's key and run:\n  {command}"
+        return
     for given in (invocation.given for invocation in reversed(manifest.invocations)):
         for key, command in (("experiment", "run"), ("probe", "ab --probe")):
             if isinstance(name := given.get(key), str):
@@ -75,7 +80,7 @@ def embedded_model(results: Results) -> Iterator[str]:
                 yield (
                     f"{note} For real models, set their providers' keys and run:\n"
                     f"  harness {command} {shlex.quote(name)}{''.join(flags)} --model openai/gpt-4.1-mini "
-                    f"--judge-model anthropic/claude-sonnet-4-5 --out {shlex.quote(f'results/{manifest.name}-hosted')}"
+                    f"--judge-model {_REAL_JUDGE} --out {shlex.quote(f'results/{manifest.name}-hosted')}"
                 )
                 return
     yield f"{note} Name real models with --model and --judge-model."

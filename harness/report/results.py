@@ -150,14 +150,17 @@ class Results:
 
     @cached_property
     def finding(self) -> str:
-        if not self.deltas.empty:
-            if self.across_models.empty:
-                return finding(self.deltas)
-            both = {"Model by model": finding(self.deltas), "Averaged over the models": finding(self.across_models)}
-            return " ".join(f"{scope}: {sentence[0].lower()}{sentence[1:]}" for scope, sentence in both.items())
         if self.scores.empty:
             return "There are no scores yet."
-        return "This run contrasts no conditions, models or probes, so its estimates are means."
+        if self.deltas.empty:
+            return "This run contrasts no conditions, models or probes, so its estimates are means."
+        text = finding(self.deltas)
+        if not self.across_models.empty:
+            both = {"Model by model": text, "Averaged over the models": finding(self.across_models)}
+            text = " ".join(f"{scope}: {sentence[0].lower()}{sentence[1:]}" for scope, sentence in both.items())
+        if any(row.standing == "raw" for row in self.rows):
+            text += " That is by the raw scores, not those corrected for judge error."
+        return text
 
     @cached_property
     def threats(self) -> pd.DataFrame:

@@ -191,6 +191,16 @@ def test_what_new_writes_runs_as_it_is(cli, hosted, kind):
     assert cli("new", kind, "mine").exit_code == 2
 
 
+def test_new_does_not_shadow_a_built_in_name(cli):
+    assert cli("new", "condition", "none").exit_code == 2 and not Path("conditions").exists()
+
+
+def test_a_misspelt_command_and_a_users_probe_given_as_an_experiment_are_explained(cli):
+    assert "Did you mean 'analyze'?" in cli("analyse", "results").stderr
+    cli("new", "probe", "mine")
+    assert "one of the probes" in cli("run", "mine").stderr
+
+
 def test_judging_and_analysing_again_leave_the_subject_alone(server, cli, ab):
     ab(CLARIFY)
     server.requests.clear()

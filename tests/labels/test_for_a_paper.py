@@ -5,6 +5,7 @@ from labels.folders import READER, label, make_run
 from report.runs import parts_of
 
 import harness
+from harness.api.run import results_of
 from harness.errors import InputError
 from harness.records import AnalysisPlan
 from harness.report.parts import summary
@@ -96,3 +97,8 @@ def test_the_status_names_the_side_that_lacks_labels(tmp_path, cli, count, exhau
         label(path, 10)
         assert harness.Run(path).corrected_deltas()["corrected_delta"].notna().all()
         assert "development side" not in " ".join(cli("label", path, "--status").stdout.split())
+
+
+def test_the_finding_says_that_it_is_raw_once_a_correction_exists(run, tmp_path):
+    assert summary(results_of(run.path))["finding"].endswith("not those corrected for judge error.")
+    assert "raw" not in summary(results_of(make_run(tmp_path / "unlabelled")))["finding"]

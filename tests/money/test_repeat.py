@@ -45,7 +45,7 @@ def test_a_rerun_resumes_in_its_own_folder_and_is_refused_where_it_would_replay_
         rerun(second, "first")
 
 
-def test_a_folder_cannot_name_a_server_or_a_price_for_embeddings(server, run):
+def test_a_folder_cannot_name_a_server_or_a_price_for_embeddings(server, run, model):
     def script(request):
         if request.model != "vectors":
             return "Hello."
@@ -56,9 +56,7 @@ def test_a_folder_cannot_name_a_server_or_a_price_for_embeddings(server, run):
     server.script = script
     check = harness.Check(lambda transcript, found: len(found["embeddings"]), name="rows", embedder=harness.Embedder())
     design = harness.Probe("embedded", items=probe().items, judges=[check], conditions=["ablated", "none"])
-    free = harness.Model.model_validate(
-        {**dict(harness.Model.model_validate(server.model("vectors"))), "price": (0, 0)}
-    )
+    free = model("vectors", price=(0, 0))
     path = run(probe=design, embedding_model=free).path
     with pytest.raises(harness.InputError, match="vectors"):
         rerun(path, "capped", probe=design, budget=1, prices={"subject": (0, 0)})

@@ -98,6 +98,16 @@ def test_notes_tell_of_versions_settings_and_an_unfinished_embedded_run(tmp_path
         assert note in out
 
 
+def test_where_only_the_judge_was_embedded_the_advice_does_not_pay_the_subject_again(tmp_path, capsys):
+    make_run(tmp_path, replicates=[0])
+    with RunFolder.for_writing(tmp_path) as folder:
+        for history in folder.manifest.judge_models.values():
+            history.use({"name": "embedded/tiny"})
+        folder.save_manifest()
+    out = shown(Run(tmp_path), capsys)
+    assert "harness judge RUN --judge-model" in out and "--model " not in out
+
+
 def test_a_plain_run_has_none_of_those_notes(planning, capsys):
     assert not re.search(
         "partial|demonstrates|were tried|also holds|did not all|throughout", shown(Run(planning), capsys)
