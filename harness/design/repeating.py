@@ -199,7 +199,9 @@ def _program(
     if probe is None:
         raise InputError(
             f"The probe '{name}' is code, which {'has changed since the run' if found else 'no name leads to'}. "
-            "Name its file, as it was then, with --probe or --experiment."
+            "Name its file, as it was then, with --probe or --experiment. The run used "
+            f"harness {last.packages.get('harness')} on Python {last.packages.get('python')}, "
+            "and under another release of either, code may count as changed."
         )
     design: dict[str, Any] = last.design
     arms = {each["condition"] for each in held if each["probe"] == name}

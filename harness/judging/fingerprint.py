@@ -6,13 +6,16 @@ It is part of no call's key: a new version replays every call that it has in com
 import functools
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from operator import attrgetter, itemgetter
 from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from string import Template
+from types import BuiltinMethodType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -43,7 +46,7 @@ def is_users(thing: Any) -> bool:
 
 
 def _describe(thing: Any, seen: dict[int, Any]) -> Any:
-    if thing is None or isinstance(thing, bool | int | float | str | bytes | range):
+    if thing is None or isinstance(thing, bool | int | float | str | bytes | range | slice | itemgetter | attrgetter):
         return repr(thing)
     if isinstance(thing, re.Pattern):
         return [repr(thing.pattern), thing.flags]
@@ -53,13 +56,17 @@ def _describe(thing: Any, seen: dict[int, Any]) -> Any:
         if id(thing) in seen:
             return "as above"
         seen[id(thing)] = thing
-    if isinstance(thing, list | tuple):
+    if isinstance(thing, list | tuple | deque):
         return [_describe(item, seen) for item in thing]
-    if isinstance(thing, dict | BaseModel):
+    if isinstance(thing, dict | MappingProxyType | BaseModel):
         return [_describe(pair, seen) for pair in dict(thing).items()]
     if isinstance(thing, functools.partial):
         return _describe([thing.func, thing.args, thing.keywords], seen)
-    if isinstance(thing, MethodType | staticmethod | classmethod):
+    if isinstance(thing, SimpleNamespace | Template):
+        return _describe(vars(thing), seen)
+    if isinstance(thing, MethodType | BuiltinMethodType) and not isinstance(thing.__self__, ModuleType | None):
+        return _describe([getattr(thing, "__func__", thing.__name__), thing.__self__], seen)
+    if isinstance(thing, staticmethod | classmethod):
         return _describe(thing.__func__, seen)
     if isinstance(thing, property):
         return _describe(thing.fget, seen)
@@ -69,7 +76,7 @@ def _describe(thing: Any, seen: dict[int, Any]) -> Any:
         return _describe(thing.tolist(), seen)
     if type(thing).__module__.partition(".")[0] == "pandas" and hasattr(thing, "to_json"):
         return thing.to_json(orient="split", default_handler=str)
-    if isinstance(thing, PurePath | date | Decimal | Fraction | Enum):
+    if isinstance(thing, PurePath | date | timedelta | Decimal | Fraction | Enum):
         return str(thing)
     if not is_users(thing):
         return getattr(thing, "__qualname__", type(thing).__qualname__)
@@ -83,6 +90,7 @@ def _describe(thing: Any, seen: dict[int, Any]) -> Any:
     if isinstance(thing, type):
         code = {name: member for name, member in vars(thing).items() if isinstance(member, FunctionType)}
         return _describe([members | code, thing.__bases__], seen)
+    members |= {name: getattr(thing, name, None) for name in getattr(thing, "__slots__", ()) if not _DUNDER.match(name)}
     return _describe([type(thing), members], seen)
 
 

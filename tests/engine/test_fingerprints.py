@@ -1,0 +1,46 @@
+"""An edit to what a check names must make a new version, or its old scores would stand."""
+
+from pathlib import Path
+
+import pytest
+
+from harness.design.lookup import find
+
+HEAD = """
+import collections, dataclasses, datetime, operator, re, string, types
+import harness
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    word: str
+
+class Finder:
+    def __init__(self, word):
+        self.word = word
+    def count(self, transcript):
+        return transcript.replies[0].count(self.word)
+"""
+
+
+def version(held, comment=""):
+    Path("mine.py").write_text(f"{HEAD}{comment}\nHELD = {held}\njudge = harness.Check(lambda t: HELD, name='mine')")
+    return find("judge", "mine.py").version
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        "Finder('1').count",
+        "re.compile('1').findall",
+        "Slotted('1')",
+        "types.SimpleNamespace(word='1')",
+        "types.MappingProxyType({'word': 1})",
+        "collections.deque([1])",
+        "string.Template('1')",
+        "operator.itemgetter(1)",
+        "slice(1)",
+        "datetime.timedelta(1)",
+    ],
+)
+def test_an_edit_to_a_value_makes_a_new_version_and_a_comment_does_not(workdir, held):
+    assert version(held) == version(held, "# A remark.") != version(held.replace("1", "2"))
