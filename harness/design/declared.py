@@ -1,7 +1,9 @@
 """Probes, judges, conditions and experiments that are declared in YAML or plain text, with no Python."""
 
+import logging
 import re
 from contextvars import ContextVar
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,10 +21,12 @@ from harness.models.spec import Model, Sampling
 from harness.records import Data, Factor, Record
 from harness.store.text import read_text
 from harness.store.validation import OneOrMore, explain
-from harness.store.yaml_files import YamlFile, typed
+from harness.store.yaml_files import Unquoted, YamlFile, typed
 
 Where = tuple[str | int, ...]
 _Names = Annotated[tuple[Said, ...], OneOrMore]
+
+log = logging.getLogger(__name__)
 
 
 class _Item(Item):
@@ -101,7 +105,21 @@ def _read(kind: Kind, path: Path) -> Any:
         "experiment": _Experiment,
     }
     form = file.read_as(forms[kind])
+    _point_out_split_texts(file.data, file, ())
     return _build(form.model_copy(update={"name": form.name or path.stem}), file, ())
+
+
+def _point_out_split_texts(data: Any, file: YamlFile, where: Where) -> None:
+    """`turns: [Hello, my friend.]` is two turns."""
+    if isinstance(data, list) and where[-1] in ("turns", "prompts"):
+        for first, second in pairwise(data):
+            unquoted = isinstance(first, Unquoted) and isinstance(second, Unquoted)
+            if unquoted and first[-1:].isalnum() and second[:1].islower() and " " in first + second:
+                problem = f"'{first}' and '{second}' are two {where[-1]}. If they are one, put it in quotes."
+                log.warning(str(file.error(where, problem)))
+    elif isinstance(data, dict | list):
+        for key, part in data.items() if isinstance(data, dict) else enumerate(data):
+            _point_out_split_texts(part, file, (*where, key))
 
 
 def _build(form: Any, file: YamlFile, where: Where) -> Any:

@@ -1,5 +1,6 @@
 """A probe's items from a table: an `id`, the turns, and any other column as ground truth."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from harness.store.validation import explain
 from harness.store.yaml_files import Unquoted, typed
 
 _NUMBERED = re.compile(r"turn[ _-]?(\d+)")
+
+log = logging.getLogger(__name__)
 
 
 def read_items(path: Path) -> list[Item]:
@@ -45,7 +48,20 @@ def read_items(path: Path) -> list[Item]:
             items[id_] = Item(id=id_, turns=tuple(turns), truth=truth)
         except ValidationError as error:
             raise InputError(f"{where}: {explain(error.errors()[0], Item)}") from None
+    _point_out_mixed_truths(list(items.values()), path)
     return list(items.values())
+
+
+def _point_out_mixed_truths(items: list[Item], path: Path) -> None:
+    """A check that takes `1,234` for a number, or `42` for text, finds every answer to that item wrong."""
+    for name in dict.fromkeys(name for item in items for name in item.truth):
+        text = next((item for item in items if isinstance(item.truth.get(name), str)), None)
+        number = next((item for item in items if isinstance(item.truth.get(name), int | float)), None)
+        if text and number:
+            log.warning(
+                f"{path}: '{name}' is read as the text {text.truth[name]!r} for the item '{text.id}', and as the value "
+                f"{number.truth[name]} for '{number.id}'. Only plain decimals, true and false become values."
+            )
 
 
 def _listed(cell: Any, where: str) -> list[Any]:

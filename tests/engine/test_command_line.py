@@ -85,6 +85,19 @@ def test_yamls_traps_stay_text(server, ab):
     assert set(scores["item"]) == {"010"} and set(scores["label"]) == {"yes", "no"}
 
 
+def test_a_turn_that_a_comma_splits_in_two_is_pointed_out(ab):
+    said = ab(
+        "items:\n- {id: a, turns: [Design a system, then stop.]}\n- {id: b, turns: [Hi., go on]}", "--plan"
+    ).stderr
+    assert "line 2: 'Design a system' and 'then stop.' are two turns" in said and "go on" not in said
+
+
+def test_a_number_in_an_item_table_that_stays_text_is_pointed_out(ab):
+    Path("items.csv").write_text('id,turns,answer,topic\na,Sum?,42,x\nb,More?,"1,234",y\n')
+    said = ab("items: items.csv", "--plan").stderr
+    assert "'answer' is read as the text '1,234' for the item 'b'" in said and "topic" not in said
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
