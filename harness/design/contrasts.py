@@ -9,6 +9,7 @@ from harness.design.experiment import Experiment
 from harness.design.program import ABProgram, distinct_conditions
 from harness.design.settings import RunSettings
 from harness.errors import InputError, choices
+from harness.judging.replacing import sources_of
 from harness.models.spec import Model
 from harness.records import AnalysisPlan, Contrast
 
@@ -28,6 +29,13 @@ def analysis_plan(
     }
     if unscored := [probe for probe, names in measures.items() if not names]:
         log.warning(f"The probe '{unscored[0]}' has no judges. Score its transcripts later with `harness judge`.")
+    judges = [judge for program in programs for judge in program.judges]
+    read = {source.name for judge in judges for source in sources_of(judge)}
+    for name in sorted({judge.name for judge in judges if not judge.measures} - read):
+        log.warning(
+            f"The judge '{name}' gives no score: its outputs are only kept as evidence. "
+            "To score one, make it a bool, a Literal of labels, or a number with `ge` and `le`."
+        )
     known = {name for probe, names in measures.items() for m in names for name in (m, f"{probe}/{m}")}
     primary = experiment.primary or [f"{p.probe.name}/{measure}" for p in programs for measure in p.probe.primary]
     for name in primary:

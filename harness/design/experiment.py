@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from harness.dialogue.stimuli import Condition
 from harness.judging.scorer import Scorer
 from harness.models.spec import Model, Sampling
 from harness.records import Contrast, Factor, Record
+from harness.store.validation import checked
 
 
 class Size(Record):
@@ -23,6 +25,21 @@ class Size(Record):
     """The length of conversations whose length is a setting."""
     max_tokens: int | None = Field(default=None, ge=1)
     """For replies of the embedded model only."""
+
+
+class _Settings(Record):
+    replicates: int = Field(ge=1)
+    items: int | None = Field(ge=1)
+    seed: int
+    sampling: Sampling
+    contrast: Factor
+    quick: Size
+    embedded: Size
+
+
+def one_or_more(given: Any) -> Any:
+    """A lone name or object stands for a list of one."""
+    return [given] if isinstance(given, str | Path | Record | Probe | Scorer) else given
 
 
 @dataclass
@@ -56,3 +73,13 @@ class Experiment:
     """From a Run to the Sections that the experiment adds to its report."""
     from_table: Callable[[Any], Iterable[Any]] | None = None
     """From someone else's table, as a DataFrame of text, to Sections: `harness analyze TABLE --as NAME`."""
+
+    def __post_init__(self) -> None:
+        for name in ("probes", "conditions", "judges", "comparisons", "models", "judge_models", "primary"):
+            setattr(self, name, one_or_more(getattr(self, name)))
+        given = {name: getattr(self, name) for name in _Settings.model_fields}
+        if not isinstance(self.contrast, str):
+            self.contrast, given["contrast"] = one_or_more(self.contrast), "condition"
+        for name, value in checked(_Settings, given):
+            if name != "contrast":
+                setattr(self, name, value)

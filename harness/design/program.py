@@ -10,6 +10,7 @@ from typing import Any
 import dspy
 
 from harness.design.connection import connect
+from harness.design.experiment import one_or_more
 from harness.design.lookup import find
 from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import NONE, Condition, Item
@@ -39,6 +40,7 @@ class ABProgram(dspy.Module):
         judges: Sequence[Scorer | str | Path] = (),
     ) -> None:
         super().__init__()
+        conditions, judges = one_or_more(conditions), one_or_more(judges)
         found: Probe = find("probe", probe)
         self.conditions = _arms([find("condition", each) for each in conditions or found.conditions or [NONE]])
         own = {judge.name: judge for judge in distinct_judges([find("judge", each) for each in found.judges])}

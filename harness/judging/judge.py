@@ -199,6 +199,8 @@ class Question(Judge):
     ) -> None:
         if (scale is None) == (not labels):
             raise InputError(f"The judge '{name}' needs either `scale: [LOW, HIGH]` or `labels: [...]`, and not both.")
+        if isinstance(labels, str) and labels:
+            raise InputError(f"The `labels` of the judge '{name}' are a list, as in labels=['asks', 'assumes'].")
         measure = Measure(name=name, scale=scale, labels=tuple(labels), description=question)
         fields: dict[str, Any] = {
             "transcript": (str, dspy.InputField()),

@@ -181,3 +181,28 @@ def test_the_built_in_checks_count_what_they_say():
     )
     values = {judge.name: judge(transcript)[judge.name] for judge in harness.ABProgram("ablation_delta").judges[1:]}
     assert values == {"words": 16, "questions": 2, "hedges": 3}
+
+
+def test_an_experiment_takes_one_thing_for_a_list_of_one(server, run):
+    contrast = harness.Contrast(a="ablated", b="self_monitoring")
+    lone = {"probes": "ablation_delta", "judges": "hedges", "primary": "hedges", "contrast": contrast}
+    done = run(harness.Experiment("e", **lone, sampling={"temperature": 0.3}), items=1)
+    assert done.deltas().query("role == 'primary'")[["measure", "a"]].values.tolist() == [["hedges", "ablated"]]
+    assert {request.body["temperature"] for request in server.sent_to("subject")} == {0.3}
+    assert [each.name for each in harness.ABProgram("ablation_delta", "none").conditions] == ["none"]
+
+
+@pytest.mark.parametrize("bad", [{"replicates": 0}, {"items": -1}, {"contrast": "models"}])
+def test_a_bad_setting_of_an_experiment_is_named(bad):
+    with pytest.raises(harness.InputError, match=next(iter(bad))):
+        harness.Experiment("e", probes=["ablation_delta"], **bad)
+
+
+def test_labels_in_one_string_are_not_taken_letter_by_letter():
+    with pytest.raises(harness.InputError, match="are a list"):
+        harness.Question("asks", "Does it ask?", labels="yes, no")
+
+
+def test_a_judge_with_nothing_to_score_is_pointed_out_before_it_is_paid(run, caplog):
+    run(probe="ablation_delta", judges=harness.Judge("transcript -> verdict", name="prose"), plan=True)
+    assert "'prose' gives no score" in caplog.text and "'planning'" not in caplog.text
