@@ -20,7 +20,7 @@ def differences_section(folder: RunFolder) -> Iterator[Section]:
         return
     found = read_table(folder.path / DIFFERENCES).itertuples(index=False)
     if rows := [(what, _excerpt(a, b), _excerpt(b, a)) for what, a, b in found]:
-        text = f"A delta may come from any of these. They are in full in {DIFFERENCES}."
+        text = f"Read these before you credit a delta to the models. They are in full in {DIFFERENCES}."
         yield Section(_TITLE, text, table=pd.DataFrame(rows, columns=["what", "a", "b"]), headline=True)
     else:
         yield Section(_TITLE, "Nothing: their manifests agree.", headline=True)

@@ -1,5 +1,6 @@
 """The forest plot, as a Vega-Lite specification. It is plain data, so that the viewer starts without Altair."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,7 @@ _MARKERS = {
 }
 _CHARACTER_WIDTH = 6.4
 _LONGEST_LABEL = 300
+_BOLD_WIDTH, _TITLE_LINE = 7.2, 16
 
 
 @dataclass(frozen=True)
@@ -101,14 +103,18 @@ def _text(field: str, x: float, **mark: Any) -> Spec:
 def _heading(group: Group, layout: _Layout) -> Spec:
     columns = [] if layout.narrow else layout.columns
     room = layout.width if layout.narrow else layout.width - layout.left + 30
-    words = {"y": 9, "title": group.title, **{field: heading for heading, field, _ in columns}}
-    line = {"x": {"value": layout.left}, "x2": {"value": layout.right}, "y": {"value": 21}}
+    # What tells one panel from the next comes last in a title, so it is wrapped and never cut.
+    lines = textwrap.wrap(group.title, int(room / _BOLD_WIDTH), break_on_hyphens=False) or [""]
+    above = _TITLE_LINE * (len(lines) - 1)
+    words = {"y": 9 + above, "title": "\n".join(lines), **{field: heading for heading, field, _ in columns}}
+    line = {"x": {"value": layout.left}, "x2": {"value": layout.right}, "y": {"value": 21 + above}}
+    title = {"fontWeight": "bold", "fontSize": 13, "lineBreak": "\n", "lineHeight": _TITLE_LINE, "dy": -above}
     layers = [
-        _text("title", layout.left, fontWeight="bold", fontSize=13, limit=room),
+        _text("title", layout.left, **title),
         *(_text(field, edge, align="right", style=["text", MUTED]) for _, field, edge in columns),
         {"mark": {"type": "rule", "style": MUTED}, "encoding": line},
     ]
-    return {"data": {"values": [words]}, "layer": layers, "width": layout.width, "height": 20}
+    return {"data": {"values": [words]}, "layer": layers, "width": layout.width, "height": 20 + above}
 
 
 def _datum(group: Group, row: Row, y: float) -> dict[str, Any]:

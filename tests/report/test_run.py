@@ -259,3 +259,11 @@ def test_a_table_is_analyzed_as_an_experiment(workdir):
     ]:
         refused = analyze(*arguments)
         assert (refused.exit_code, message in refused.stderr) == (2, True)
+
+
+def test_a_long_title_of_a_panel_is_drawn_whole(tmp_path):
+    models = ["a-provider/a-model-with-a-long-name (the later run)", "a-provider/a-model-with-a-long-name (the first)"]
+    chart = Run(make_run(tmp_path / "long", models=models), contrast="model").plot()
+    chart.save(tmp_path / "figure.svg")
+    drawn = " ".join(re.findall(r">([^<]+)</t(?:ext|span)>", (tmp_path / "figure.svg").read_text()))
+    assert "…" not in drawn and "careful" in drawn and "plain" in drawn
