@@ -10,12 +10,13 @@ from typing import Any
 import dspy
 
 from harness.design.connection import connect
+from harness.design.experiment import one_or_more
 from harness.design.lookup import find
 from harness.dialogue.probe import Probe
 from harness.dialogue.stimuli import NONE, Condition, Item
 from harness.errors import InputError, choices
-from harness.judging.check import reading_from
 from harness.judging.comparing import require_single
+from harness.judging.replacing import reading_from
 from harness.judging.scorer import Scorer
 from harness.models.session import current_cast, seated
 from harness.records import Transcript, Verdict
@@ -39,6 +40,7 @@ class ABProgram(dspy.Module):
         judges: Sequence[Scorer | str | Path] = (),
     ) -> None:
         super().__init__()
+        conditions, judges = one_or_more(conditions), one_or_more(judges)
         found: Probe = find("probe", probe)
         self.conditions = _arms([find("condition", each) for each in conditions or found.conditions or [NONE]])
         own = {judge.name: judge for judge in distinct_judges([find("judge", each) for each in found.judges])}

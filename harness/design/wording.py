@@ -20,7 +20,8 @@ _HEADER = """\
 # Edit any text and pass this file back with --wording. What you delete from the file keeps its present wording,
 # except within a probe's `items`, which replace its items as a whole. An item keeps its ground truth by its id.
 """
-
+FROM_A_FILE = "from the file"
+"""How a manifest's `wording` starts where one was used."""
 
 Part = ABProgram | Scorer
 
@@ -51,6 +52,8 @@ def reworded(parts: Sequence[Part], path: Path, seed: int, unused: Sequence[Part
         ]
     for judge in _judges(copies):
         _reword_judge(judge, wording["judges"][judge.name])
+    for judge in _roots(copies):
+        judge.describe_measures()
     return copies
 
 
@@ -58,9 +61,12 @@ def _programs(parts: Sequence[Part]) -> list[ABProgram]:
     return [part for part in parts if isinstance(part, ABProgram)]
 
 
+def _roots(parts: Sequence[Part]) -> list[Scorer]:
+    return [judge for part in parts for judge in (part.judges if isinstance(part, ABProgram) else [part])]
+
+
 def _judges(parts: Sequence[Part]) -> list[Asker]:
-    roots = [judge for part in parts for judge in (part.judges if isinstance(part, ABProgram) else [part])]
-    return [judge for root in roots for _, judge in root.named_sub_modules(Asker)]
+    return [judge for root in _roots(parts) for _, judge in root.named_sub_modules(Asker)]
 
 
 def _wording_of_judge(judge: Asker) -> dict[str, Any]:

@@ -130,6 +130,13 @@ class Judge(Asker):
             **self._manner(),
         }
 
+    def describe_measures(self) -> None:
+        fields = self.predict.signature.output_fields
+        self.measures = [
+            each.model_copy(update={"description": description(fields[each.name])}) if each.name in fields else each
+            for each in self.measures
+        ]
+
     def _illustrate(self, anchors: Sequence[Anchor], examples: Sequence[Any]) -> None:
         for anchor in anchors:
             if not isinstance(anchor, Anchor) or not (anchor.level or anchor.values):
@@ -192,6 +199,8 @@ class Question(Judge):
     ) -> None:
         if (scale is None) == (not labels):
             raise InputError(f"The judge '{name}' needs either `scale: [LOW, HIGH]` or `labels: [...]`, and not both.")
+        if isinstance(labels, str) and labels:
+            raise InputError(f"The `labels` of the judge '{name}' are a list, as in labels=['asks', 'assumes'].")
         measure = Measure(name=name, scale=scale, labels=tuple(labels), description=question)
         fields: dict[str, Any] = {
             "transcript": (str, dspy.InputField()),
@@ -210,6 +219,9 @@ class Question(Judge):
         [measure] = self.measures
         renamed = {} if measure.name == self.name else {"measure": measure.name}
         return {**super().definition(), "kind": "question", **renamed}
+
+    def describe_measures(self) -> None:
+        self.measures = [self.measures[0].model_copy(update={"description": self.predict.signature.instructions})]
 
 
 def field_of(judge: Judge, measure: str) -> str:

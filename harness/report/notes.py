@@ -6,19 +6,20 @@ import json
 import shlex
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.analysis.departures import departures
 from harness.analysis.families import model_names
 from harness.errors import InputError
 from harness.report.cells import counted, listed
-from harness.report.label_notes import judges_contradicted, judges_unchecked, labels_left_out
+from harness.report.label_notes import judges_contradicted, judges_unchecked, labels_left_out, short_path
 from harness.store.frozen import plan_of
 
 if TYPE_CHECKING:
     from harness.report.results import Results
     from harness.store.calls import Tally
 
+_REAL_JUDGE = "anthropic/claude-sonnet-4-5"
 _UNFINISHED = {
     "running": "is still going on, or was killed",
     "unfinished": "did not finish",
@@ -67,6 +68,10 @@ def embedded_model(results: Results) -> Iterator[str]:
     if not roles:
         return
     note = f"An embedded model was the {listed(roles)}. So small a model only demonstrates the method."
+    if roles == ["judge"]:
+        command = f"harness judge {shlex.quote(short_path(results.folder.path))} --judge-model {_REAL_JUDGE}"
+        yield f"{note} To have a real model judge the same transcripts, set its provider's key and run:\n  {command}"
+        return
     for given in (invocation.given for invocation in reversed(manifest.invocations)):
         for key, command in (("experiment", "run"), ("probe", "ab --probe")):
             if isinstance(name := given.get(key), str):
@@ -75,7 +80,7 @@ def embedded_model(results: Results) -> Iterator[str]:
                 yield (
                     f"{note} For real models, set their providers' keys and run:\n"
                     f"  harness {command} {shlex.quote(name)}{''.join(flags)} --model openai/gpt-4.1-mini "
-                    f"--judge-model anthropic/claude-sonnet-4-5 --out {shlex.quote(f'results/{manifest.name}-hosted')}"
+                    f"--judge-model {_REAL_JUDGE} --out {shlex.quote(f'results/{manifest.name}-hosted')}"
                 )
                 return
     yield f"{note} Name real models with --model and --judge-model."
@@ -93,6 +98,24 @@ def versions_tried(results: Results) -> Iterator[str]:
             f"Several versions were tried of {tried}. The tables show the version last run, "
             "and p-values do not allow for the other tries."
         )
+
+
+def checks_behind(results: Results) -> Iterator[str]:
+    shown = {name: results.manifest.judges[name].definition for name in results.scores["judge"].unique()}
+    for name, definition in shown.items():
+        if others := sorted({source for source, used in _sources(definition) if shown.get(source, used) != used}):
+            yield (
+                f"The scores of {name} were computed from another version of {listed(others)} than the tables show. "
+                f"To compute them again:\n  harness judge {shlex.quote(short_path(results.folder.path))} "
+                f"--judge {shlex.quote(name)}"
+            )
+
+
+def _sources(definition: Any) -> Iterator[tuple[str, Any]]:
+    """The name and definition of each judge that the checks in a judge's definition are computed from."""
+    yield from definition.get("using", {}).items()
+    for part in [*definition.get("using", {}).values(), *definition.get("members", {}).values()]:
+        yield from _sources(part)
 
 
 def chosen_afterwards(results: Results) -> Iterator[str]:
@@ -149,6 +172,7 @@ CAUTIONS: list[Callable[[Results], Iterator[str]]] = [
     served_model_changed,
     embedded_model,
     text_withheld,
+    checks_behind,
     judges_unchecked,
     judges_contradicted,
 ]

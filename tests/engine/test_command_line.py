@@ -85,6 +85,19 @@ def test_yamls_traps_stay_text(server, ab):
     assert set(scores["item"]) == {"010"} and set(scores["label"]) == {"yes", "no"}
 
 
+def test_a_turn_that_a_comma_splits_in_two_is_pointed_out(ab):
+    said = ab(
+        "items:\n- {id: a, turns: [Design a system, then stop.]}\n- {id: b, turns: [Hi., go on]}", "--plan"
+    ).stderr
+    assert "line 2: 'Design a system' and 'then stop.' are two turns" in said and "go on" not in said
+
+
+def test_a_number_in_an_item_table_that_stays_text_is_pointed_out(ab):
+    Path("items.csv").write_text('id,turns,answer,topic\na,Sum?,42,x\nb,More?,"1,234",y\n')
+    said = ab("items: items.csv", "--plan").stderr
+    assert "'answer' is read as the text '1,234' for the item 'b'" in said and "topic" not in said
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -189,6 +202,16 @@ def test_what_new_writes_runs_as_it_is(cli, hosted, kind):
     [scores] = Path("results").glob("*-quick/scores.csv")
     assert pd.read_csv(scores)["value"].notna().all() and "mine" in f"{scores} {scores.read_text()}"
     assert cli("new", kind, "mine").exit_code == 2
+
+
+def test_new_does_not_shadow_a_built_in_name(cli):
+    assert cli("new", "condition", "none").exit_code == 2 and not Path("conditions").exists()
+
+
+def test_a_misspelt_command_and_a_users_probe_given_as_an_experiment_are_explained(cli):
+    assert "Did you mean 'analyze'?" in cli("analyse", "results").stderr
+    cli("new", "probe", "mine")
+    assert "one of the probes" in cli("run", "mine").stderr
 
 
 def test_judging_and_analysing_again_leave_the_subject_alone(server, cli, ab):
