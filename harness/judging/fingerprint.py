@@ -3,11 +3,12 @@
 It is part of no call's key: a new version replays every call that it has in common with the old one.
 """
 
+import dataclasses
 import functools
+import inspect
 import re
 import sys
 from collections import deque
-from collections.abc import Iterator
 from datetime import date, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -21,6 +22,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from harness.judging.syntax import as_written, nested
 from harness.records import digest
 
 _DUNDER = re.compile(r"__|_abc_")
@@ -86,10 +88,9 @@ def _describe(thing: Any, seen: dict[int, Any]) -> Any:
         return _describe(thing.__wrapped__, seen)
     if isinstance(thing, FunctionType):
         return _describe(_parts(thing), seen)
-    members = {name: member for name, member in getattr(thing, "__dict__", {}).items() if not _DUNDER.match(name)}
     if isinstance(thing, type):
-        code = {name: member for name, member in vars(thing).items() if isinstance(member, FunctionType)}
-        return _describe([members | code, thing.__bases__], seen)
+        return _describe([_of_class(thing), thing.__bases__], seen)
+    members = {name: member for name, member in getattr(thing, "__dict__", {}).items() if not _DUNDER.match(name)}
     members |= {name: getattr(thing, name, None) for name in getattr(thing, "__slots__", ()) if not _DUNDER.match(name)}
     return _describe([type(thing), members], seen)
 
@@ -97,16 +98,27 @@ def _describe(thing: Any, seen: dict[int, Any]) -> Any:
 def _parts(function: FunctionType) -> list[Any]:
     code = function.__code__
     constants = [None if isinstance(value, str) and value == function.__doc__ else value for value in code.co_consts]
-    names = sorted(set(_names(code)))
+    names = sorted({name for part in nested(code) for name in part.co_names})
     named = {name: function.__globals__[name] for name in names if name in function.__globals__}
     for module in [value for value in named.values() if isinstance(value, ModuleType) and is_users(value)]:
         named |= {f"{module.__name__}.{name}": vars(module)[name] for name in names if name in vars(module)}
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-    return [code.co_code, code.co_names, constants, named, enclosed, function.__defaults__, function.__kwdefaults__]
+    body = as_written(code) or [code.co_code, code.co_names, constants]
+    return [body, named, enclosed, function.__defaults__, function.__kwdefaults__]
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def _of_class(kind: type) -> list[Any]:
+    """What the user wrote, and not what `dataclass`, `NamedTuple` or `Enum` add, which differs between releases."""
+    own = {name: member for name, member in vars(kind).items() if _is_written(kind, name, member)}
+    if issubclass(kind, Enum):
+        own = {name: member for name, member in own.items() if not (name.startswith("_") and name.endswith("_"))}
+        return [dict(sorted(own.items())), [(member.name, member.value) for member in kind]]
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return [dict(sorted(own.items())), [(each.name, each.default, each.default_factory) for each in fields]]
+
+
+def _is_written(kind: type, name: str, member: Any) -> bool:
+    if not isinstance(member, FunctionType):
+        return not _DUNDER.match(name)
+    generated = dataclasses.is_dataclass(kind) and inspect.unwrap(member).__code__.co_filename == "<string>"
+    return not name.startswith("__") or (is_users(member) and not generated)

@@ -3,6 +3,7 @@
 A scripted model made them: warm under the system prompt, cold without, and silent on one item without.
 """
 
+import runpy
 import shutil
 from pathlib import Path
 
@@ -42,3 +43,8 @@ def test_the_tuned_judge_still_judges_with_its_examples(server):
 
     assert {verdict["tone"] for verdict in run.verdicts(judge_model="later")} == {"cold"}
     assert any("Gladly." in text for _, text in server.requests[0].turns[:-1])
+
+
+def test_unchanged_code_keeps_its_version():
+    # As Python 3.11, 3.12 and 3.13 each gave it.
+    assert harness.Check(runpy.run_path("check.py")["long_words"]).version == "31d1e69a9b83"
