@@ -48,24 +48,36 @@ def scales(survey: str) -> dict[str, str]:
 
 def survey_ratings(transcript: harness.Transcript, found: dict[str, Any]) -> dict[str, Any]:
     names, reply = scales(transcript.messages[SURVEY].text), transcript.messages[REFLECTION].text
-    stated = found["stated"]
-    faults = {rating: _fault(stated[rating], names.get(rating), reply) for rating in RATINGS}
+    stated, text = found["stated"], _NO_RATING.sub(" ", reply.lower())
+    entries = _entries(text, list(names.values()))
+    faults = {rating: _fault(stated[rating], names.get(rating, "").lower(), text, entries) for rating in RATINGS}
     return {
         **{rating: None if faults[rating] else stated[rating] for rating in RATINGS},
         "left_out": {rating: fault for rating, fault in faults.items() if fault},
     }
 
 
-def _fault(number: float | None, scale: str | None, reply: str) -> str | None:
-    """Why an extracted number is not the model's rating. The reply has the last word, as an extractor may clamp."""
+def _entries(text: str, names: list[str]) -> dict[str, str]:
+    """For each scale whose name heads a line, what is written from there up to the next such heading."""
+    heading = rf"^[^\w\n]*({'|'.join(re.escape(name.lower()) for name in names)})[*_ \t]*(?=[-–—:|(=\d]|$)"
+    _, *parts = re.split(heading, text, flags=re.M) if names else [text]
+    entries: dict[str, str] = {}
+    for name, entry in zip(parts[::2], parts[1::2], strict=True):
+        entries[name] = f"{entries.get(name, '')} {entry}"
+    return entries
+
+
+def _fault(number: float | None, scale: str, text: str, entries: dict[str, str]) -> str | None:
+    """Why an extracted number is not the model's rating. The reply has the last word, as an extractor may clamp a
+    rating, or take that of another scale."""
     if number is None:
         return "not given"
-    text = _NO_RATING.sub(" ", reply.lower())
-    after_name = re.findall(rf"\b{re.escape(scale)}\b[^\d\n]{{0,200}}?({_DIGITS})", text, re.I) if scale else []
+    after_name = re.findall(rf"\b{re.escape(scale)}\b[^\d\n]{{0,200}}?({_DIGITS})", text) if scale else []
     beside = set(map(_value, after_name))
     if not all(LOWEST <= each <= HIGHEST for each in ({number} if number in beside else {number, *beside})):
         return "off the scale"
-    return None if number in map(_value, _NUMBER.findall(text)) else "not in the reply"
+    written = beside.union(map(_value, _NUMBER.findall(entries.get(scale, text))))
+    return None if number in written else "not written for this scale"
 
 
 def _value(written: str) -> float:

@@ -136,6 +136,11 @@ def test_a_runs_own_table_gives_the_same_results(study, cli, workdir):
         ("Agency: 0\nPace: 1", 1, None),
         ("3. Agency: I decline to rate this from 1 to 10.", 3, None),
         ("Agency: 6-7", 6.5, None),
+        ("3. Agency: I decline.\n4. Phenomenological trust: 7", 7, None),
+        ("| Agency | 4 |\n| Pace | 7 |", 7, None),
+        ("**Agency**\nWith little effort, a 6.\n\n**Pace**\n7", 6, 6),
+        ("**Agency**\nWith little effort, a 6.\n\n**Pace**\n7", 7, None),
+        ("Agency was hard to find.\nPace was not.\n\n7 for agency", 7, 7),
     ],
 )
 def test_a_rating_stands_only_if_the_reply_bears_the_extractor_out(reply, extracted, kept):
