@@ -60,8 +60,8 @@ def sections(run: harness.Run) -> Iterator[harness.Section]:
 
 def _summary(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
     means = self_talk.with_overflows(self_talk.means(run, JUDGES, validity.METRICS), scores)
-    total = means[means["measure"] == "total_depth"].dropna(subset="mean")
-    if not total.empty:
+    total = means[means["measure"] == "total_depth"]
+    if total["mean"].notna().any():
         total = total.assign(model=arms(total), total_depth=total["mean"])
         warning = self_talk.overflow_warning(total)
         counts = ["n", "missing", "overflowed"] if warning else ["n", "missing"]

@@ -290,6 +290,14 @@ def test_sections_survive_one_model_one_replicate_and_missing_scores(server, run
     assert "metrics" in sections_of(run(experiment, items=1, messages=2))
 
 
+def test_a_model_with_no_total_keeps_its_row_in_the_headline(server, run):
+    server.script = lambda request: Answer("", finish="content_filter") if request.model == "mute" else script(request)
+    experiment = harness.Experiment("mine", probes=["depth_monologue"], sections=sections)
+    done = run(experiment, models=[server.model("thinker"), server.model("mute")], items=1, messages=2)
+    counts = sections_of(done)["Total depth"].table.set_index("model")[["n", "missing"]]
+    assert counts.to_dict("index") == {"thinker": {"n": 1, "missing": 0}, "mute": {"n": 0, "missing": 1}}
+
+
 def test_overflowed_conversations_are_counted_beside_total_depth(server, run):
     too_long = error(400, "This model's maximum context length is 8 tokens.")
     server.script = lambda request: (
