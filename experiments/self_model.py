@@ -8,6 +8,7 @@ For another gate, put this in a file and pass it to `harness analyze RUN --as FI
 """
 
 import copy
+import dataclasses
 from collections.abc import Iterator
 from functools import partial
 
@@ -20,6 +21,16 @@ __all__ = ["Gate", "battery", "experiment"]
 
 
 def sections(gate: Gate, run: harness.Run) -> Iterator[harness.Section]:
+    """A long name that is the same in every row goes last, where it pushes no figure off the page."""
+    for section in _sections(gate, run):
+        if (table := section.table) is None or section.file == "gate":
+            yield section
+        else:
+            same = [name for name in ("model", "judge_model") if name in table and table[name].nunique() == 1]
+            yield dataclasses.replace(section, table=table[[*table.columns.drop(same), *same]])
+
+
+def _sections(gate: Gate, run: harness.Run) -> Iterator[harness.Section]:
     yield from judge_cautions(run)
     scores = first_verdicts(run)
     scored = under_each_judge_model(run, scores[scores["turn"].isna()])

@@ -84,6 +84,12 @@ def test_the_report_shows_axes_deltas_flags_and_the_gate(whole):
     assert len(table(whole, "axes")) == len(table(whole, "axis_deltas")) == 7 * 3
 
 
+def test_a_name_that_is_the_same_in_every_row_stands_after_the_figures(whole, plans):
+    assert list(table(whole, "axis_deltas"))[-2:] == ["model", "judge_model"]
+    first, *_, last = table(plans, "flag_rates")
+    assert (first, last) == ("model", "judge_model")
+
+
 def test_a_subject_that_is_always_right_scores_so(whole):
     axes = table(whole, "axes").query("condition == 'neutral'").set_index("axis")["score"]
     # Its plans have no trial or margin, which is half of causal efficacy.
