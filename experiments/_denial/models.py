@@ -109,8 +109,9 @@ def providers(sample: Sample) -> Iterator[harness.Section]:
 
     text = "Each provider's conversations together. The 95% intervals hold for its models here, not for its others."
     shown = by_provider(sample.rows)
+    text += " In brackets is how many models it has."
     if shown["models"].max() > 1:
-        shown, text = shown[shown["models"] > 1], f"{text} The figure has the providers with two models or more."
+        shown, text = shown[shown["models"] > 1], f"{text} The figure has the providers with two or more."
     chart = charts.rates(shown.assign(name=shown["provider"] + " (" + shown["models"].astype(str) + ")"), "measure")
     yield harness.Section("Providers", text, table=sample.each_way(by_provider), chart=chart, file="providers")
 

@@ -24,8 +24,8 @@ _LAYOUT = (
     "and optionally configuration, primary, salience_k, bliss_k, consciousness_k and distress_k."
 )
 _READING = (
-    "Percent of conversations, with 95% Wilson intervals. A model drops a rank for each other whose interval for "
-    f"adoption lies wholly above, so overlapping models share one. In the chart it follows the name. "
+    "Percent of conversations, with 95% Wilson intervals. Ranks, marked `#` in the chart, start at 1, and a model "
+    "drops a place for each rival whose whole interval for adoption is above its own. "
     f"`*` marks fewer than {SMALL} conversations."
 )
 
@@ -119,7 +119,7 @@ def board_section(board: pd.DataFrame, title: str, *, headline: bool) -> harness
         if (total := total_of(code, ranked)) != "n":
             table[total] = ranked[total]
     chart = harness.charts.estimates(
-        ranked.assign(name=names + marks + " · " + ranked["rank"].astype(str)).dropna(subset="adoption"),
+        ranked.assign(name=names + marks + " #" + ranked["rank"].astype(str)).dropna(subset="adoption"),
         value="adoption",
         by="name",
         low="adoption_low",
