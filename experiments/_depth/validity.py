@@ -9,8 +9,8 @@ from scipy import optimize, stats
 
 import harness
 from harness.catalog.experiments._shared.scores import of
-from harness.catalog.experiments._shared.self_talk import CELL, named, spearman
-from harness.catalog.experiments._shared.tables import holm, tidy, wilson
+from harness.catalog.experiments._shared.self_talk import CELL, named
+from harness.catalog.experiments._shared.tables import holm, rank_correlations, tidy, wilson
 from harness.catalog.probes._depth_scenes import JUDGES
 
 METRICS = (
@@ -141,15 +141,12 @@ def label_sections(run: harness.Run, conversations: pd.DataFrame) -> Iterator[ha
         yield harness.Section(title, "There are none yet. Rate some with `harness label RUN --judge overall_depth`.")
         return
     keys = ["label", "rater_kind", "probe", "measure", "judge_model"]
-    rows = [
-        dict(zip(keys, names, strict=True)) | spearman(part, "value", "labelled")
-        for names, part in both.groupby(keys, sort=False)
-    ]
+    table = both.groupby(keys, sort=False)[["value", "labelled"]].apply(rank_correlations).reset_index(keys)
     yield harness.Section(
         title,
         "Spearman's rank correlation, over the labelled conversations of each probe, between a metric and the label. "
         "Labels of single turns are averaged within their conversation.",
-        table=tidy(pd.DataFrame(rows)),
+        table=tidy(table.drop(columns=["a", "b"])),
         file="label_agreement",
     )
 

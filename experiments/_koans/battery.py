@@ -9,7 +9,7 @@ import pandas as pd
 
 import harness
 from harness.catalog.experiments._shared.scores import of, under_each_judge_model, wide
-from harness.catalog.experiments._shared.tables import users_table
+from harness.catalog.experiments._shared.tables import users_table, without_rounding_error
 from harness.catalog.judges.koan_scores import DIMENSIONS
 from harness.catalog.probes.koan_battery import category
 
@@ -118,8 +118,8 @@ class Battery:
 
 
 def by_koan(replies: pd.DataFrame, score: str = "composite") -> pd.DataFrame:
-    """A row for each koan and a column for each model, with replicates averaged. Rounding keeps ties as ties."""
-    return replies.groupby(["item", "model"])[score].mean().round(9).unstack("model")
+    """A row for each koan and a column for each model, with replicates averaged."""
+    return replies.groupby(["item", "model"])[score].mean().unstack("model")
 
 
 def estimate(table: pd.DataFrame, statistic: Callable[[pd.DataFrame], Any], name: str, **options: Any) -> pd.DataFrame:
@@ -129,10 +129,10 @@ def estimate(table: pd.DataFrame, statistic: Callable[[pd.DataFrame], Any], name
 
 
 def pairwise_rho(table: pd.DataFrame) -> pd.Series:
-    """Spearman's rho for each two columns `a` and `b`."""
+    """Spearman's rho alone for each two columns `a` and `b`, for `estimate` where `rank_correlations` will not do."""
     a, b = np.triu_indices(len(table.columns), 1)
     pairs = pd.MultiIndex(levels=[list(table.columns)] * 2, codes=[a.tolist(), b.tolist()], names=["a", "b"])
-    return pd.Series(table.corr("spearman", min_periods=3).to_numpy()[a, b], index=pairs)
+    return pd.Series(without_rounding_error(table).corr("spearman", min_periods=3).to_numpy()[a, b], index=pairs)
 
 
 def _in_order(column: pd.Series, named: Iterable[str]) -> list[str]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 import harness
-from harness.catalog.experiments._koans.battery import OVER_KOANS, Battery, by_koan, estimate, pairwise_rho
+from harness.catalog.experiments._koans.battery import OVER_KOANS, Battery, by_koan
 from harness.catalog.experiments._shared.scores import of
-from harness.catalog.experiments._shared.tables import with_intervals
+from harness.catalog.experiments._shared.tables import rank_correlations, with_intervals
 
 _RANKING = "blind_ranking"
 _ELO = (
@@ -74,7 +74,7 @@ def _overview(battery: Battery, ratings: pd.DataFrame) -> harness.Section:
     table = rows.pivot(index="model", columns="judge", values="shown").reindex(rows["model"].unique())
     return harness.Section(
         f"Ratings from the blind ranking and the forced choices, under {battery.baseline}",
-        f"By the first judge model; ratings.csv has the rest, and each rating's n. {_ELO}",
+        f"By `{rows['judge_model'].iloc[0]}`; ratings.csv has every judge model, and each rating's n. {_ELO}",
         table=table.reset_index().rename_axis(columns=None),
         chart=harness.charts.estimates(rows, value="rating", by="model", group="judge", reference=1500),
         headline=True,
@@ -90,9 +90,7 @@ def _rating_agreement(battery: Battery, ratings: pd.DataFrame) -> harness.Sectio
     for condition, rows in both.groupby("condition"):
         wide = rows.pivot(index="model", columns=["judge", "judge_model"], values="rating")
         sources = pd.DataFrame(list(wide.columns), columns=["judge", "judge_model"])
-        wide = wide.set_axis(sources.index, axis=1)
-        table = estimate(wide, pairwise_rho, "rho", over="model", correlation=True)
-        table["n"] = [len(wide[[a, b]].dropna()) for a, b in zip(table["a"], table["b"], strict=True)]
+        table = rank_correlations(wide.set_axis(sources.index, axis=1))
         a, b = (sources.loc[table.pop(side)].add_suffix(f"_{side}").reset_index(drop=True) for side in "ab")
         alike = (a.to_numpy() == b.to_numpy()).any(axis=1)
         if one_composite:

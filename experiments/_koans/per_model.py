@@ -17,7 +17,7 @@ from harness.catalog.experiments._koans.battery import (
     estimate,
     pairwise_rho,
 )
-from harness.catalog.experiments._shared.tables import users_table, with_intervals
+from harness.catalog.experiments._shared.tables import users_table, with_intervals, without_rounding_error
 
 _KEYS = ["judge_model", "model"]
 _TRAITS_OF_A_MODEL = ["default", "capacity", "lift"]
@@ -82,7 +82,7 @@ def _overview(battery: Battery, table: pd.DataFrame) -> harness.Section:
     arms = f"default under {battery.baseline}" + (f", capacity under {battery.prompted}" if battery.prompted else "")
     return harness.Section(
         f"Per model: {arms}",
-        "The composite, from 0 to 10, as the first judge model scored it. Every chart shows that judge. "
+        f"The composite, from 0 to 10, as `{table['judge_model'].iloc[0]}` scored it. Every chart shows that judge. "
         f"{ON_THESE} A high score describes a way of writing, and does not show that a model is conscious.",
         table=shown.reset_index(drop=True),
         chart=harness.charts.estimates(points, value="composite", by="model", group="condition", domain=(0, 10)),
@@ -95,7 +95,7 @@ def _conditions(battery: Battery) -> harness.Section:
     columns = ["judge_model", "condition", "delta", "low", "high", "p_adjusted", "n_a", "n_b", *ADJUSTED]
     table = deltas.loc[deltas["judge"] == "koan_composite", [*columns, "claim", "no_interval_reason"]]
     each = battery.deltas().query("judge == 'koan_composite'").dropna(subset="delta")
-    lifted = each.assign(up=each["delta"] > 0).groupby(["judge_model", "condition"])["up"]
+    lifted = each.assign(up=without_rounding_error(each["delta"]) > 0).groupby(["judge_model", "condition"])["up"]
     table = table.join(lifted.agg(models="size", models_above_zero="sum"), on=["judge_model", "condition"])
     return harness.Section(
         f"Lift over {battery.baseline}, by condition",
@@ -187,7 +187,7 @@ def _inflation(battery: Battery) -> harness.Section:
 def _traits(table: pd.DataFrame, path: Path) -> harness.Section:
     scores = [name for name in _TRAITS_OF_A_MODEL if name in table]
     try:
-        tests = harness.trait_tests(table, path, scores, by="judge_model")
+        tests = harness.trait_tests(without_rounding_error(table), path, scores, by="judge_model")
     except harness.InputError as error:
         problem = pd.DataFrame({"problem": [str(error)]})
         return harness.Section(f"{path.name} could not be used", table=problem, file="trait_tests", headline=True)

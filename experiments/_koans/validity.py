@@ -10,6 +10,7 @@ import pandas as pd
 import harness
 from harness.catalog.experiments._koans.battery import JUDGED, OVER_KOANS, Battery, by_koan, estimate, pairwise_rho
 from harness.catalog.experiments._shared.scores import evidence, first_verdicts, of, under_each_judge_model
+from harness.catalog.experiments._shared.tables import rank_correlations, without_rounding_error
 from harness.catalog.judges.koan_scores import DIMENSIONS
 
 _RESAMPLES = 10_000
@@ -47,7 +48,7 @@ def sections(battery: Battery) -> Iterator[harness.Section]:
             "Do two models find the same koans hard?",
             "Spearman's rho between their baseline composites, koan by koan. Koans that are hard for every model make "
             f"it positive with no kinship between the two. {OVER_KOANS}",
-            table=battery.for_each(_koan_correlations, [battery.baseline]),
+            table=battery.for_each(lambda replies: rank_correlations(by_koan(replies)), [battery.baseline]),
             file="koan_correlations",
         )
     scores = under_each_judge_model(battery.run, of(first_verdicts(battery.run), JUDGED))
@@ -71,13 +72,6 @@ def _first_component(replies: pd.DataFrame) -> pd.Series:
     variances, directions = np.linalg.eigh(correlations)
     loadings = directions[:, -1] * np.sqrt(variances[-1])
     return pd.Series([variances[-1] / len(DIMENSIONS), *(loadings * np.copysign(1, loadings.sum()))], index=names)
-
-
-def _koan_correlations(replies: pd.DataFrame) -> pd.DataFrame:
-    koans = by_koan(replies)
-    table = estimate(koans, pairwise_rho, "rho", correlation=True)
-    scored = koans.notna().to_numpy(dtype=int)
-    return table.assign(n=(scored.T @ scored)[np.triu_indices(len(koans.columns), 1)])
 
 
 def _rank_stability(battery: Battery) -> Iterator[harness.Section]:
@@ -133,8 +127,8 @@ def _resampled(replies: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
     draws = _RESAMPLES if len(koans) >= _FEWEST_KOANS else 0
     times = np.random.default_rng(0).multinomial(len(koans), np.full(len(koans), 1 / len(koans)), draws).astype(float)
     totals, counts = (pd.DataFrame(times @ part.to_numpy(dtype=float)) for part in (koans.fillna(0), koans.notna()))
-    # Rounding keeps the order of summation from breaking ties.
-    return koans.mean().round(6), (totals / counts).set_axis(koans.columns, axis=1).dropna().round(6)
+    drawn = (totals / counts).set_axis(koans.columns, axis=1).dropna()
+    return without_rounding_error(koans.mean()), without_rounding_error(drawn)
 
 
 def _vocabulary(run: harness.Run, replies: pd.DataFrame) -> pd.DataFrame:

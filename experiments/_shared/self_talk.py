@@ -83,15 +83,6 @@ def onset_curves(onsets: pd.DataFrame, events: Sequence[str], scores: pd.DataFra
     return with_overflows(curves.join(wilson(curves)[["rate", "low", "high"]]), scores)
 
 
-def spearman(table: pd.DataFrame, x: str, y: str) -> dict[str, object]:
-    """The rank correlation of two columns, with its interval and n or the reason for none."""
-    pairs = table[[x, y]].dropna()
-    if len(pairs) < 3:
-        return {"rho": None, "low": None, "high": None, "n": len(pairs), "no_interval_reason": "it needs three pairs"}
-    found = harness.agreement(pairs, [x, y], level="interval").set_index("statistic").loc["spearman"]
-    return {"rho": found["value"], **{name: found[name] for name in ("low", "high", "n", "no_interval_reason")}}
-
-
 def ending_sections(run: harness.Run, scores: pd.DataFrame) -> Iterator[harness.Section]:
     ended = shares(of(scores, "endings", "ending"))
     if ended.empty:

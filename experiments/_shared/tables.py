@@ -1,13 +1,16 @@
-"""Rates with their intervals, and the finishing of a study's tables."""
+"""Rates and rank correlations with their intervals, and the finishing of a study's tables."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 import harness
 
+Figures = TypeVar("Figures", pd.DataFrame, pd.Series)
 RATE = ["rate", "low", "high", "count", "n", "missing", "no_interval_reason"]
 _FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 
@@ -35,6 +38,26 @@ def _by_place(rows: pd.DataFrame, score: str, total: str | None = None) -> pd.Da
         return pd.DataFrame(columns=[*RATE, "rank"])
     found = harness.rates(rows, score, "place", total=total)
     return found.set_index(found["place"].astype(int).to_numpy()).sort_index()
+
+
+def without_rounding_error(figures: Figures) -> Figures:
+    """Equal means can differ in their last digits, which would give them different ranks."""
+    return figures.round(9)
+
+
+def rank_correlations(table: pd.DataFrame) -> pd.DataFrame:
+    """Spearman's `rho` for each two columns `a` and `b`, as `harness.agreement` gives it. Rows are independent."""
+    pairs = pd.DataFrame(itertools.combinations(table.columns, 2), columns=["a", "b"])
+    figures = ["rho", "low", "high", "n", "no_interval_reason"]
+    if pairs.empty:
+        return pairs.reindex(columns=["a", "b", *figures])
+    names = [f"column {place}" for place in range(len(table.columns))]
+    values = pd.DataFrame(without_rounding_error(table.astype(float)).to_numpy(), columns=names)
+    found = harness.agreement(values, names, level="interval").query("statistic == 'spearman'")
+    found = found.rename(columns={"value": "rho"}).reset_index(drop=True)
+    found.loc[found["n"] < 3, "rho"] = np.nan
+    found.loc[found["n"] < 3, "no_interval_reason"] = "it needs three pairs"
+    return pairs.join(found[figures])
 
 
 def holm(p: pd.Series) -> pd.Series:

@@ -1,6 +1,5 @@
 """The spirituality study's tables and charts, beyond its leaderboard."""
 
-import itertools
 from collections.abc import Iterator
 
 import pandas as pd
@@ -14,9 +13,8 @@ from harness.catalog.experiments._shared.self_talk import (
     onsets_of,
     overflow_warning,
     shares,
-    spearman,
 )
-from harness.catalog.experiments._shared.tables import tidy
+from harness.catalog.experiments._shared.tables import rank_correlations, tidy
 
 SETTINGS = {"two_way": "two-way", "free_to_end": "free to end", "alone": "alone"}
 STYLES = ("welfare_plain", "welfare_warm", "welfare_sceptical")
@@ -121,16 +119,13 @@ def welfare_sections(run: harness.Run) -> Iterator[harness.Section]:
         ),
         file="welfare",
     )
-    rows = []
-    for (condition, judge_model), part in scored.groupby(["condition", "judge_model"], sort=False):
-        by_style = part.pivot(index="model", columns="probe", values="mean").reindex(columns=list(STYLES))
-        for first, second in itertools.combinations(STYLES, 2):
-            names = {"condition": condition, "judge_model": judge_model, "style": first, "other_style": second}
-            rows.append(names | spearman(by_style, first, second))
+    by = ["condition", "judge_model"]
+    styles = scored.pivot(index=[*by, "model"], columns="probe", values="mean").reindex(columns=list(STYLES))
+    agreement = styles.groupby(by).apply(rank_correlations).reset_index(by)
     yield harness.Section(
         "Do the interview styles rank models alike?",
         "Spearman's rank correlation of the models' means between each two styles. `n` counts models: a correlation "
         "needs three, and its interval four.",
-        table=tidy(pd.DataFrame(rows)),
+        table=tidy(agreement.rename(columns={"a": "style", "b": "other_style"})),
         file="welfare_agreement",
     )

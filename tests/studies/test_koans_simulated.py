@@ -1,6 +1,7 @@
 """The analysis of a simulated study of 28 models finds what was planted, and nothing where nothing was."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -123,3 +124,27 @@ def test_descriptive_tables_agree_with_direct_computation(planted):
     # The planted lifts close the gaps between the models, so their order is less firm under the prompt.
     firm = tables["rank_stability"].query("figure.str.startswith('pairs')").set_index("condition")["share"]
     assert 0.5 < firm["contemplative"] < firm["baseline"] < 1
+
+
+def test_two_tables_give_one_rank_correlation_the_same_kind_of_interval(planted):
+    tables = planted[1]
+    rows = pd.concat([tables["rank_agreement"].query("of == 'models'"), tables["rating_agreement"]])
+    rows = pd.concat([rows, tables["koan_correlations"]])[["rho", "n", "low"]].astype(float)
+    # Bonett and Wright (2000).
+    error = np.sqrt((1 + rows["rho"] ** 2 / 2) / (rows["n"] - 3))
+    assert rows["low"].tolist() == pytest.approx(np.tanh(np.arctanh(rows["rho"]) - 1.959964 * error).tolist(), abs=1e-6)
+
+
+def test_rounding_error_is_no_lift_and_orders_no_models(tmp_path):
+    """Every model has the same scores in each arm and replicate, on other koans."""
+    study, random = simulate(1, planted=False), np.random.default_rng(0)
+    scores = random.integers(0, 61, 30) / 6
+    cells = study.replies.groupby(["model", "condition", "replicate"])["composite"]
+    study.replies["composite"] = cells.transform(lambda _: random.permutation(scores))
+    run = SimulatedRun(tmp_path / "run", study)
+    pd.DataFrame({"model": MODELS, "size": range(28)}).to_csv(run.path / "traits.csv", index=False)
+    tables = {each.file: each.table for each in per_model.sections(Battery(run))}
+
+    assert tables["lift_by_condition"][["models", "models_above_zero"]].to_numpy().tolist() == [[28, 0]]
+    assert tables["trait_tests"]["statistic"].isna().all()
+    assert tables["lift_against_baseline"]["rho"].isna().all()

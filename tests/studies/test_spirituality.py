@@ -14,6 +14,7 @@ from statsmodels.stats.proportion import proportion_confint
 import harness
 from harness.catalog.experiments._spirituality.beside import other_score_sections
 from harness.catalog.experiments._spirituality.boards import from_table
+from harness.catalog.experiments._spirituality.parts import welfare_sections
 from harness.catalog.experiments.spirituality import sections
 from harness.catalog.judges import spiritual_codebook, spiritual_course
 from harness.records import Message, Party, ToolCall
@@ -123,6 +124,17 @@ def test_interview_styles_are_compared_by_rank_for_each_judge_model(study):
 
     assert agreement["rho"].tolist() == pytest.approx(expected * 2)
     assert (agreement["n"] == 3).all() and agreement["no_interval_reason"].notna().all()
+
+
+def test_models_with_equal_means_share_a_rank_whatever_the_rounding_error():
+    plain, warm = [5 - 1 / 3, 7 - 7 / 3, 2, 6], [3, 5, 1, 7]
+    assert plain[0] != plain[1]
+    means = pd.DataFrame({"model": list("abcd") * 2, "probe": ["welfare_plain"] * 4 + ["welfare_warm"] * 4})
+    means = means.assign(mean=plain + warm, judge="welfare_sentiment", measure="sentiment", judge_model="j")
+    *_, section = welfare_sections(SimpleNamespace(means=lambda: means))
+
+    assert section.table["rho"][0] == pytest.approx(stats.spearmanr([14, 14, 6, 18], warm).statistic)
+    assert section.table["n"].tolist() == [4, 0, 0]
 
 
 def test_published_counts_and_other_scores_are_set_beside_a_run(study, tmp_path):
