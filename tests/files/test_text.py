@@ -39,7 +39,7 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
         ("[" * 65 + "]" * 65, "nested more than 64"),
         ("[" * 100_000, "nested more than 64"),
         ('{"a": 1, "a": 2}', "'a' is given twice"),
-        ('{\n"a": 1,\n}', "line 3, column 1"),
+        ('{\n"a": 1,\n}', "line (3, column 1|2, column 7)"),  # From 3.13 on, Python points at the comma.
     ],
     ids=["deep", "very deep", "repeated key", "trailing comma"],
 )
