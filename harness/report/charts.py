@@ -45,9 +45,11 @@ def estimates(
     axis = alt.Axis(format="%" if percent else alt.Undefined, tickCount=6, orient="top" if levels > 30 else "bottom")
     x: Spec = {"title": value, "axis": axis, "scale": _scale(domain)}
     names = alt.Axis(labelLimit=_LONGEST_LABEL, ticks=False, domain=False, grid=True, labelPadding=8)
-    base = alt.Chart().encode(y=alt.Y("by:N", sort=None, title=None, axis=names), tooltip=tooltip)
+    order = alt.Scale(domain=_levels(data["by"]))
+    base = alt.Chart().encode(y=alt.Y("by:N", scale=order, title=None, axis=names), tooltip=tooltip)
     if group:
-        base = base.encode(yOffset=alt.YOffset("group:N", sort=None), color=_by_group(alt.Color, data, group))
+        offset = alt.YOffset("group:N", scale=alt.Scale(domain=_levels(data["group"])))
+        base = base.encode(yOffset=offset, color=_by_group(alt.Color, data, group))
     points = base.mark_point(filled=True, size=55, opacity=1).encode(x=alt.X("value:Q", **x))
     layers = [points.encode(shape=_by_group(alt.Shape, data, group)) if group else points]
     if low:

@@ -113,6 +113,12 @@ def test_a_mistake_is_an_error_and_not_an_empty_result(planning, call, message):
         call(Run(planning))
 
 
+def test_estimates_keep_the_tables_order_where_one_has_no_interval(tmp_path):
+    table = pd.DataFrame({"name": ["zeta", "alpha"], "mean": [2.0, 1.0], "low": [None, 0.0], "high": [None, 2.0]})
+    charts.estimates(table, value="mean", by="name").save(tmp_path / "chart.svg")
+    assert re.findall(">(zeta|alpha)<", (tmp_path / "chart.svg").read_text()) == ["zeta", "alpha"]
+
+
 def test_the_plot_is_an_altair_chart_that_saves_in_three_formats(planning, tmp_path):
     chart = Run(planning).plot(role="primary")
     assert isinstance(chart, alt.VConcatChart)
