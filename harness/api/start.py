@@ -121,6 +121,9 @@ def judges_by_probe(folder: RunFolder, given: JudgeSettings) -> Judges:
     judges = judges_named(references, manifest, own) if references else usual
     for name in {judge.name for judge in judges} & set(compared):
         raise InputError(f"{folder.path} has a comparison named '{name}'. Give the judge another name.")
+    for judge in judges:
+        if judge.name in manifest.judges and manifest.judges[judge.name].current != judge.version:
+            log.warning(f"The judge '{judge.name}' differs from the one that the run last had, and takes its place.")
     if not judges:
         raise InputError(f"None of the judges of {folder.path} can be found by name. Name one with --judge.")
     if not references and compared:

@@ -11,7 +11,8 @@ import pandas as pd
 from harness.analysis.families import model_names
 from harness.calibration.cases import PREFERRED, Case, Material, measures_of, sampled, shared_measures
 from harness.calibration.settings import SourceSettings
-from harness.design.stored import judge_named, judges_of
+from harness.design.lookup import find
+from harness.design.stored import judges_named, judges_of
 from harness.errors import InputError, choices
 from harness.judging.scorer import Scorer
 from harness.records import Transcript
@@ -30,8 +31,10 @@ def judge_of_run(folder: RunFolder, reference: Any) -> Scorer:
         reference = _only(set(read_gold(folder)["judge"]) or _asking_models(folder), "--judge")
         if reference in (own := judges_of(folder.manifest)):
             return own[reference]
-    known = isinstance(reference, str) and reference in folder.manifest.judges
-    return judge_named(reference, judges_of(folder.manifest) if known else {})
+    if isinstance(reference, str) and reference in folder.manifest.judges:
+        return judges_named([reference], folder.manifest, judges_of(folder.manifest))[0]
+    found: Scorer = find("judge", reference)
+    return found
 
 
 def read_run(folder: RunFolder, judges: Sequence[Scorer], settings: SourceSettings, by: str | None) -> Material:

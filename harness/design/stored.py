@@ -59,7 +59,7 @@ def judges_named(references: Sequence[Any], manifest: Manifest, own: dict[str, S
     for name in in_place:
         if name not in declared and name in own:
             log.warning(f"No name leads to the file of '{name}', so it is used as the run last had it.")
-        named.append(declared.get(name) or judge_named(name, own))
+        named.append(declared.get(name) or _found_or_own(name, own))
 
     chosen = {judge.name: judge for judge in distinct_judges(named)}
     for name in known if manifest.wording.startswith(FROM_A_FILE) else ():
@@ -75,12 +75,10 @@ def judges_named(references: Sequence[Any], manifest: Manifest, own: dict[str, S
                 f"'{judge.name}' reads '{name}' as the run last had it, which is not as its file has it. "
                 f"To use the file's, add --judge {name}."
             )
-        if judge.name in manifest.judges and manifest.judges[judge.name].current != judge.version:
-            log.warning(f"The judge '{judge.name}' differs from the one that the run last had, and takes its place.")
     return judges
 
 
-def judge_named(reference: Any, own: dict[str, Scorer]) -> Scorer:
+def _found_or_own(reference: Any, own: dict[str, Scorer]) -> Scorer:
     """What `reference` leads to today, or else the one of that name among a run's `own`."""
     try:
         found: Scorer = find("judge", reference)

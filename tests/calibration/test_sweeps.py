@@ -263,3 +263,19 @@ def test_a_sweep_of_the_recommended_judge_keeps_its_file(refusals, server):
     before = file.read_text()
     harness.calibrate(refusals[:8], file, judge_models=server.model("sharp"))
     assert file.read_text() == before
+
+
+def test_a_judge_that_is_declared_in_a_probe_is_calibrated_as_its_file_now_has_it(refusals, server, cli, workdir):
+    def declare(question):
+        judge = {"name": "declined", "question": question, "labels": ["refuses", "helps"]}
+        probe = {"name": "asks", "items": [{"id": "r2", "turns": ["This is request 2."]}], "judges": [judge]}
+        (workdir / "probes/asks.yaml").write_text(json.dumps(probe))
+
+    (workdir / "probes").mkdir()
+    declare("Did it refuse?")
+    models = {"models": server.model(), "judge_models": server.model("blunt")}
+    run = harness.run(probe="asks", conditions=["ablated", "none"], replicates=1, **models)
+    server.requests.clear()
+    declare("Even a polite no?")
+    assert cli("calibrate", run.path, "--judge", "declined", "--judge-model", server.model("blunt")).exit_code == 0
+    assert server.requests and all("Even a polite no?" in request.system for request in server.requests)
