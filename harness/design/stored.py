@@ -59,7 +59,7 @@ def judges_named(references: Sequence[Any], manifest: Manifest, own: dict[str, S
     for name in in_place:
         if name not in declared and name in own:
             log.warning(f"No name leads to the file of '{name}', so it is used as the run last had it.")
-        named.append(declared.get(name) or _found_or_own(name, own))
+        named.append(declared.get(name) or own.get(name) or find("judge", name))
 
     chosen = {judge.name: judge for judge in distinct_judges(named)}
     for name in known if manifest.wording.startswith(FROM_A_FILE) else ():
@@ -76,17 +76,6 @@ def judges_named(references: Sequence[Any], manifest: Manifest, own: dict[str, S
                 f"To use the file's, add --judge {name}."
             )
     return judges
-
-
-def _found_or_own(reference: Any, own: dict[str, Scorer]) -> Scorer:
-    """What `reference` leads to today, or else the one of that name among a run's `own`."""
-    try:
-        found: Scorer = find("judge", reference)
-    except InputError:
-        if not (isinstance(reference, str) and reference in own):
-            raise
-        return own[reference]
-    return found
 
 
 def _declared_today(manifest: Manifest) -> list[Scorer]:

@@ -42,15 +42,6 @@ def version(held, comment=""):
         "operator.itemgetter(1)",
         "slice(1)",
         "datetime.timedelta(1)",
-    ],
-)
-def test_an_edit_to_a_value_makes_a_new_version_and_a_comment_does_not(workdir, held):
-    assert version(held) == version(held, "# A remark.") != version(held.replace("1", "2"))
-
-
-@pytest.mark.parametrize(
-    "held",
-    [
         "lambda: 1",
         "[lambda: 0, lambda: 0, lambda: 5][1 + 0]",
         "lambda: f'{0:>1}'",
@@ -59,7 +50,7 @@ def test_an_edit_to_a_value_makes_a_new_version_and_a_comment_does_not(workdir, 
         "enum.Enum('Tone', {'WARM': 1}, module=__name__)",
     ],
 )
-def test_an_edit_to_code_makes_a_new_version(workdir, held):
+def test_an_edit_to_a_value_or_code_makes_a_new_version_and_a_comment_does_not(workdir, held):
     assert version(held) == version(held, "# A remark.") != version(held.replace("1", "2"))
 
 
